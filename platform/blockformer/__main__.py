@@ -1,0 +1,3 @@
+from blockformer.cli import main
+
+main(prog_name="blockformer")

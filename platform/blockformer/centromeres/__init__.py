@@ -1,0 +1,1 @@
+"""Centromeres: locate with the network, refine on the counts, judge each call."""

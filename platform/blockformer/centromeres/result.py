@@ -1,0 +1,46 @@
+"""What a centromere search returns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Status = Literal["called", "uncertain", "no_signal", "skipped"]
+
+
+class Call(NamedTuple):
+    """One row of the table. `position`, `low` and `high` are 0-based bp."""
+
+    chrom: str
+    length: int
+    position: int | None
+    low: int | None
+    high: int | None
+    confidence: float | None
+    status: Status
+    note: str
+
+
+class Evidence(NamedTuple):
+    """The network's probability that the centromere is in each cell of `cell_size` bp along a chromosome.
+
+    What is missing from a total of 1 is the probability that no centromere is in sight.
+    """
+
+    cell_size: float
+    probability: np.ndarray
+
+
+@dataclass(frozen=True)
+class Centromeres:
+    """A call for every sequence of a map, in its order; evidence by name, where the model gives any."""
+
+    calls: list[Call]
+    evidence: dict[str, Evidence]
+    settings: dict[str, Any]
+    """What decided the result, ready for JSON: the model, the bin sizes and the options."""
+
+    def table(self) -> pd.DataFrame:
+        types = {"position": "Int64", "low": "Int64", "high": "Int64", "confidence": "float64"}
+        return pd.DataFrame(self.calls, columns=Call._fields).astype(types)

@@ -1,0 +1,1 @@
+"""Contact maps: the one type, its readers, pooling and balancing."""

@@ -1,0 +1,68 @@
+"""Summing a map's pixels into a small dense matrix: coarsening, windows and subsets are all this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from blockformer.maps.contact_map import ContactMap
+
+
+def pool(contact_map: ContactMap, groups: np.ndarray, size: int, *, skip_diagonals: int = 0) -> np.ndarray:
+    """The symmetric (size, size) sums of the counts between groups of bins, in one pass.
+
+    `groups` gives each bin's group, or -1 to leave the bin out. Pixels on the first `skip_diagonals`
+    diagonals of a sequence are left out too. Contacts within a group count twice, once from each end.
+    """
+    groups = np.where(groups < 0, size, groups).astype(np.int32)
+    rows = groups * np.int32(size + 1)
+    sequence = np.repeat(np.arange(len(contact_map.names)), np.diff(contact_map.offsets))
+    sums = np.zeros((size + 1) ** 2)
+    for bin1, bin2, counts in contact_map.pixels():
+        cells = rows.take(bin1) + groups.take(bin2)
+        if skip_diagonals:
+            near = np.flatnonzero(bin2 - bin1 < skip_diagonals)
+            cells[near[sequence[bin1[near]] == sequence[bin2[near]]]] = len(sums) - 1
+        np.add.at(sums, cells, counts.astype(np.float64))
+    upper = sums.reshape(size + 1, size + 1)[:size, :size]
+    return upper + upper.T
+
+
+@dataclass(frozen=True)
+class DenseMap:
+    """Some sequences of a map as one symmetric matrix. `lengths` and `bin_size` are in bp."""
+
+    names: tuple[str, ...]
+    lengths: np.ndarray
+    bin_size: int
+    counts: np.ndarray
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(-(-self.lengths // self.bin_size))])
+
+    @cached_property
+    def sequence(self) -> np.ndarray:
+        """The sequence number of each bin."""
+        return np.repeat(np.arange(len(self.names)), np.diff(self.offsets))
+
+    def span(self, index: int) -> slice:
+        return slice(self.offsets[index], self.offsets[index + 1])
+
+
+def coarsen(
+    contact_map: ContactMap, sequences: Sequence[int], factor: int, *, skip_diagonals: int = 0
+) -> DenseMap:
+    """The given sequences, in that order, in bins `factor` times as large. The caller keeps this small."""
+    groups, size = np.full(contact_map.n_bins, -1), 0
+    for index in sequences:
+        start, stop = contact_map.offsets[index : index + 2]
+        groups[start:stop] = size + np.arange(stop - start) // factor
+        size = int(groups[stop - 1]) + 1
+    return DenseMap(
+        tuple(contact_map.names[index] for index in sequences),
+        contact_map.lengths[list(sequences)],
+        contact_map.bin_size * factor,
+        pool(contact_map, groups, size, skip_diagonals=skip_diagonals),
+    )

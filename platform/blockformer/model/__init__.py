@@ -1,0 +1,1 @@
+"""The networks: features, patching, positional encodings, the encoder, heads and saved models."""

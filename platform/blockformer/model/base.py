@@ -1,0 +1,71 @@
+"""What the training loop and the callers need from any network."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from blockformer.simulation.batch import Batch
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A `Batch` as tensors on one device."""
+
+    tensors: dict[str, Tensor]
+    widths: tuple[int, ...]
+    derived: dict[str, Any] = field(default_factory=dict)
+    """Tensors that depend on the shape alone. A CUDA graph needs them to outlive the call that made them."""
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        # torch.tensor copies, so that read-only arrays from a memory-mapped shard are accepted.
+        tensors = {
+            name: torch.from_numpy(array) if array.flags.writeable else torch.tensor(array)
+            for name, array in batch.arrays.items()
+        }
+        return cls(tensors, batch.widths)
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)({k: t.to(device, non_blocking=True) for k, t in self.tensors.items()}, self.widths)
+
+    def pin_memory(self) -> Self:
+        """Called by torch's DataLoader."""
+        return type(self)({k: t.pin_memory() for k, t in self.tensors.items()}, self.widths)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
+    def __len__(self) -> int:
+        return len(self["values"])
+
+
+class Head(nn.Module):
+    """Turns an encoding into an output, and says how that output is trained and read."""
+
+    def loss(self, output: Tensor, inputs: Inputs) -> Tensor:
+        """The mean loss against `inputs["target"]`."""
+        raise NotImplementedError
+
+    def positions(self, output: Tensor, inputs: Inputs) -> Tensor:
+        """Point estimates in bins, one per sample."""
+        raise NotImplementedError
+
+    def errors(self, output: Tensor, inputs: Inputs) -> Tensor:
+        """Absolute errors in bins, one for each target that exists."""
+        errors = (self.positions(output, inputs) - inputs["target"]).abs()
+        return errors[~inputs["target"].isnan()]
+
+
+class Network(nn.Module):
+    """Maps `Inputs` to the output of its `head`. `config.build()` makes another of the same shape."""
+
+    config: Any
+    head: Head
+
+    @torch.inference_mode()
+    def locate(self, batch: Batch) -> Tensor:
+        """Point estimates in bins, one per sample."""
+        inputs = Inputs.of(batch)
+        return self.head.positions(self(inputs), inputs)

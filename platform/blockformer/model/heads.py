@@ -1,0 +1,65 @@
+"""The two ways to read a centromere's position off the tokens."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from blockformer.model.base import Head, Inputs
+
+CELLS_PER_BIN = 4
+
+
+class FractionHead(Head):
+    """The paper's head: one vector through a linear layer and a sigmoid, trained by mean squared error.
+
+    The output (samples,) is the position as a share of the chromosome's length.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, 1)
+
+    def forward(self, summary: Tensor, inputs: Inputs) -> Tensor:
+        # Half precision would round the position to 1/256 of the chromosome.
+        with torch.autocast(summary.device.type, enabled=False):
+            return self.project(summary.float())[:, 0].sigmoid()
+
+    def loss(self, output: Tensor, inputs: Inputs) -> Tensor:
+        known = ~inputs["target"].isnan()
+        squares = (output - inputs["target"].nan_to_num() / inputs["extent"]).square()
+        return (squares * known).sum() / known.sum().clamp_min(1)
+
+    def positions(self, output: Tensor, inputs: Inputs) -> Tensor:
+        return output * inputs["extent"]
+
+
+class RowHead(Head):
+    """Each token votes for the quarter-bin cells of the rows that it covers.
+
+    The output (samples, cells + 1) holds log-probabilities: one for each cell, and last, one for
+    "no centromere in sight". Trained by cross-entropy, it is an amortised posterior.
+    """
+
+    def __init__(self, width: int, patch: int) -> None:
+        super().__init__()
+        self.cells = nn.Linear(width, patch * CELLS_PER_BIN)
+        self.absent = nn.Linear(width, 1)
+
+    def forward(self, grid: Tensor, inputs: Inputs) -> Tensor:
+        votes = self.cells(grid).float().logsumexp(2) - math.log(grid.shape[2])
+        logits = votes.flatten(1)[:, : inputs["values"].shape[1] * CELLS_PER_BIN]
+        starts = torch.arange(logits.shape[1], device=logits.device) / CELLS_PER_BIN
+        logits = logits.masked_fill(starts >= inputs["extent"][:, None], -1e4) - math.log(logits.shape[1])
+        return torch.cat([logits, self.absent(grid.mean((1, 2))).float()], 1).log_softmax(1)
+
+    def loss(self, output: Tensor, inputs: Inputs) -> Tensor:
+        target = inputs["target"]
+        cell = (target.nan_to_num() * CELLS_PER_BIN).long().clamp(0, output.shape[1] - 2)
+        return nn.functional.nll_loss(output, cell.masked_fill(target.isnan(), output.shape[1] - 1))
+
+    def positions(self, output: Tensor, inputs: Inputs) -> Tensor:
+        """The posterior median, given that there is a centromere."""
+        mass = output[:, :-1].softmax(1)
+        below = mass.cumsum(1) - mass
+        return ((0.5 - below) / mass.clamp_min(1e-12)).clamp(0, 1).sum(1) / CELLS_PER_BIN

@@ -1,0 +1,87 @@
+"""Named, whole training configs."""
+
+from collections.abc import Callable
+
+from blockformer.errors import InputError
+from blockformer.model.blockformer import BlockFormerConfig
+from blockformer.simulation.counts import CountSimulator
+from blockformer.simulation.paper import PaperSimulator
+from blockformer.training import loop_presets
+from blockformer.training.config import DataConfig, TrainConfig
+
+
+def default() -> TrainConfig:
+    """The shipped centromere model. It needs a GPU."""
+    return TrainConfig(
+        data=DataConfig(
+            simulator=CountSimulator(), batch_size=128, train_batches=30_000, validation_batches=60
+        ),
+        model=BlockFormerConfig(),
+    )
+
+
+def demo() -> TrainConfig:
+    """A small model that learns yeast-like maps in about a minute on two cores."""
+    simulator = CountSimulator(blocks=(1, 2, 4), bins=(6, 52), depth=(1.0, 300.0))
+    return TrainConfig(
+        data=DataConfig(simulator=simulator, batch_size=12, train_batches=4000, validation_batches=16),
+        model=BlockFormerConfig(width=24, depth=2, heads=2),
+        learning_rate=6e-3,
+        checkpoints=5,
+    )
+
+
+def smoke() -> TrainConfig:
+    """Seconds of training, to check a set-up."""
+    changes = {"data.train_batches": 48, "data.validation_batches": 4, "data.batch_size": 8, "checkpoints": 3}
+    return demo().updated(changes)
+
+
+def paper() -> TrainConfig:
+    """The paper's recipe: 50,000 maps split 90/10, in batches of 200, for 200 epochs."""
+    return TrainConfig(
+        data=DataConfig(simulator=PaperSimulator(), batch_size=200, train_batches=225, validation_batches=25),
+        model=BlockFormerConfig(
+            features="scaled",
+            halo=0,
+            width=24,
+            depth=4,
+            heads=4,
+            expansion=4,
+            encoding_base=10_000,
+            attention="full",
+            head="class-token",
+        ),
+        epochs=200,
+        learning_rate=5e-4,
+        schedule="constant",
+        weight_decay=0,
+        gradient_clip=None,
+        checkpoints=200,
+    )
+
+
+def row_head() -> TrainConfig:
+    """The default head on the paper's simulator, sized for three minutes on two cores."""
+    return TrainConfig(
+        data=DataConfig(simulator=PaperSimulator(), batch_size=8, train_batches=6000, validation_batches=40),
+        model=BlockFormerConfig(features="scaled", width=24, depth=4, heads=2),
+        learning_rate=6e-3,
+        checkpoints=4,
+    )
+
+
+PRESETS: dict[str, Callable[[], TrainConfig]] = {
+    "default": default,
+    "demo": demo,
+    "smoke": smoke,
+    "paper": paper,
+    "row-head": row_head,
+    **loop_presets.PRESETS,
+}
+
+
+def preset(name: str) -> TrainConfig:
+    if name not in PRESETS:
+        raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+    return PRESETS[name]()
