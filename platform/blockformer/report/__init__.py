@@ -1,0 +1,1 @@
+"""Results as files: tables, tracks, figures and self-contained pages."""

@@ -1,0 +1,23 @@
+"""Self-contained HTML pages, in which users' text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+from blockformer import __version__
+from blockformer.report.folder import write_text
+from blockformer.report.units import bp
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    """Render a template of `report/templates`, which extends `base.html`."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("blockformer.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"bp": bp, "commas": "{:,.0f}".format}
+    write_text(path, environment.get_template(template).render(version=__version__, **context))
