@@ -27,13 +27,11 @@ def _against(values: Tensor, expected: Tensor, coverage: Tensor) -> Tensor:
 
 
 def trans(inputs: Inputs) -> Tensor:
-    """Counts against a flat expectation.
-
-    Needs `row_bias` (samples, height) and `column_bias` (samples, width), which are 1 for a typical bin
-    and 0 for an empty one, and `level` (samples, width), the mean count of each column's block at bias 1.
-    """
-    coverage = inputs["row_bias"][:, :, None] * inputs["column_bias"][:, None, :]
-    return _against(inputs["values"], coverage * inputs["level"][:, None, :], coverage)
+    """Counts against a flat expectation. Needs the arrays of `blockformer.maps.rows.row_arrays`."""
+    expected = inputs["row_bias"][:, :, None] * inputs["column_expected"][:, None, :]
+    return _against(
+        inputs["values"], expected, inputs["row_floor"][:, :, None] * inputs["column_floor"][:, None, :]
+    )
 
 
 def cis(inputs: Inputs) -> Tensor:

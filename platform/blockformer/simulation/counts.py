@@ -1,39 +1,145 @@
-"""Rows of Poisson counts."""
+"""The default simulator: Poisson counts, with the patterns and the faults of real maps."""
 
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.rows import row_arrays
 from blockformer.settings import Settings
 from blockformer.simulation.batch import Batch
+from blockformer.simulation.grid import Grid
+from blockformer.simulation.nucleus import Nucleus, draw_nucleus
 
 
 class CountSimulator(Settings):
+    """Every sample is another species, library and assembly: see `simulation.nucleus` for the patterns."""
+
     kind: Literal["counts"] = "counts"
-    blocks: tuple[PositiveInt, ...] = (1, 2, 3, 4, 5, 7, 9, 12, 15, 23)
-    bins: tuple[PositiveInt, PositiveInt] = (4, 72)
+    blocks: tuple[PositiveInt, ...] = Field(default=(1, 2, 2, 3, 4, 5, 6, 7, 9, 11, 15, 20), min_length=1)
+    """A batch has one of these numbers of blocks."""
+    bins: tuple[PositiveInt, PositiveInt] = (20, 72)
+    """Range of the longest chromosome's length."""
     depth: tuple[PositiveFloat, PositiveFloat] = (0.05, 1000.0)
-    peak_width: tuple[PositiveFloat, PositiveFloat] = (0.2, 6.0)
+    """Range of the mean number of contacts in a pixel."""
+    peak_width: tuple[PositiveFloat, PositiveFloat] = (0.25, 6.0)
+    """Range of the peak's width, in 56ths of the longest chromosome."""
+    wild: float = Field(default=0.5, ge=0, le=1)
+    """Share of plant- and animal-like genomes: compartments, weak or square peaks, unassembled centromeres."""
+    absent: float = Field(default=0.08, ge=0, le=1)
+    """Share of genomes with no cluster, and share of sequences that are pieces with no centromere."""
+    faults: float = Field(default=0.25, ge=0, le=1)
+    """Share of rows with each of: a misjoin, a homolog, hot pixels. A tenth as many join two chromosomes."""
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
-        lengths = rng.uniform(*self.bins, rng.choice(self.blocks) + 1)
-        return self.rows(rng, lengths, rng.uniform(0, lengths, (samples, len(lengths))))
+        """Rows of one random set of chromosome lengths."""
+        shortest = rng.uniform(0.04, 0.7)
+        lengths = rng.uniform(shortest, 1, rng.choice(self.blocks) + 1)
+        lengths = np.maximum(lengths / lengths.max() * rng.triangular(*self.bins, self.bins[1]), 2)
+        return self.rows(rng, lengths, _centromeres(Grid(rng, lengths, samples)))
 
-    def rows(self, rng, lengths, centromeres, *, bias=None, depth=None) -> Batch:
-        n, sizes = len(centromeres), np.ceil(lengths).astype(int)
-        h = sizes[0]
-        d = np.abs(np.concatenate([np.arange(s) + 0.5 for s in sizes]) - np.repeat(centromeres, sizes, 1))
-        level = np.exp(rng.uniform(*np.log(self.depth), (n, 1))) if depth is None else np.full((n, 1), depth)
-        b = np.ones_like(d) * (1 if bias is None else bias)
-        w = np.exp(rng.uniform(*np.log(self.peak_width), (n, 1, 1)))
-        rate = 1 + 15 * (1 + np.hypot(d[:, :h, None], d[:, None, h:]) / w) ** -2.5
-        arrays = {
-            "values": rng.poisson(rate * level[:, None] * b[:, :h, None] * b[:, None, h:]),
-            "row_bias": b[:, :h],
-            "column_bias": b[:, h:],
-            "level": level * np.ones_like(b[:, h:]),
-            "extent": np.full(n, lengths[0]),
-            "target": centromeres[:, 0],
-        }
-        return Batch({k: v.astype(np.float32) for k, v in arrays.items()}, tuple(sizes[1:].tolist()))
+    def rows(
+        self,
+        rng: np.random.Generator,
+        lengths: np.ndarray,
+        centromeres: np.ndarray,
+        *,
+        bias: np.ndarray | None = None,
+        depth: float | None = None,
+    ) -> Batch:
+        """The first chromosome against the others; `lengths` (n,) and `centromeres` (samples, n) in bins.
+
+        `bias` (per bin, all chromosomes end to end) and `depth` are drawn, unless given to match a real map.
+        """
+        g = Grid(rng, lengths, len(centromeres))
+        nucleus, targets = self._nucleus(g, centromeres.astype(np.float32))
+        rows, columns = slice(g.sizes[0]), slice(g.sizes[0], None)
+        rate = nucleus.contacts(rows, columns)
+        # Balancing takes part of a bin's real contacts for bias, and errs.
+        means = np.concatenate([rate.mean(2), rate.mean(1)], 1)
+        absorbed = (means / means[:, rows].mean(1, keepdims=True)) ** np.minimum(g.uniform(0, 1.3), 1)
+        absorbed *= np.exp(g.uniform(0, 0.12) * g.noise() + g.uniform(0, 0.12) * g.field(5))
+        if bias is None:
+            seen, measured = nucleus.coverage.mean(0), nucleus.coverage * absorbed
+        else:
+            seen = bias.astype(np.float32) / absorbed
+            measured = np.broadcast_to(bias.astype(np.float32), nucleus.coverage.shape)
+
+        level = (g.log_uniform(*self.depth) if depth is None else depth) / means[:, rows].mean(
+            1, keepdims=True
+        )
+        partners = g.spread(g.scatter(g.uniform(0, 0.35), g.per_chromosome))
+        self._add_faults(g, rate)
+        rate *= seen[:, rows, None] * level[:, :, None]
+        rate *= (seen * partners)[:, None, columns]
+        widths = tuple(g.sizes[1:].tolist())
+        arrays = row_arrays(_sample(g, rate), measured[..., rows], measured[..., columns], widths)
+        return Batch(arrays | {"extent": np.full(g.samples, g.lengths[0]), "target": targets[:, 0]}, widths)
+
+    def genome(
+        self, rng: np.random.Generator, lengths: np.ndarray, bin_size: int
+    ) -> tuple[ContactMap, np.ndarray]:
+        """A whole map of trans contacts, without faults, and its centromeres (NaN for none); both in bp."""
+        g = Grid(rng, lengths / bin_size, 1)
+        nucleus, targets = self._nucleus(g, _centromeres(g))
+        rate, seen = nucleus.contacts(slice(None), slice(None)), nucleus.coverage.mean(0)[0]
+        rate *= g.log_uniform(*self.depth) / rate.mean() * np.outer(seen, seen)
+        rate *= g.chromosome[:, None] < g.chromosome
+        names = [f"chr{index + 1}" for index in range(len(lengths))]
+        return ContactMap.from_dense(names, lengths, bin_size, _sample(g, rate)[0]), targets[0] * float(
+            bin_size
+        )
+
+    def _nucleus(self, g: Grid, centromeres: np.ndarray) -> tuple[Nucleus, np.ndarray]:
+        """A nucleus, and per chromosome the position to learn: NaN where no centromere is there to find."""
+        n = g.per_chromosome
+        width = g.log_uniform(*self.peak_width) * g.unit
+        # A piece of an arm has its centromere beyond one end; other scaffolds take no part at all.
+        piece = g.chance(self.absent, n)
+        beyond = 2 * width + g.log_uniform(1, 30, n) * g.unit
+        placed = np.where(piece, np.where(g.chance(0.5, n), -beyond, g.lengths + beyond), centromeres)
+        clustered = ~g.chance(self.absent) & ~(piece & g.chance(0.3, n))
+        second = np.where(g.chance(self.faults / 10, n) & ~piece, g.places(), placed)
+        nucleus = draw_nucleus(g, np.stack([placed, second]), clustered, width, g.chance(self.wild))
+        return nucleus, np.where(clustered & ~piece, centromeres, np.float32(np.nan))
+
+    def _add_faults(self, g: Grid, rate: np.ndarray) -> None:
+        """Misjoined contigs, homologs and hot pixels, each far brighter than the map around it."""
+        rng, height = g.rng, g.sizes[0]
+        row = g.middle[:height, None]
+        for fault, sample in np.argwhere(rng.random((3, g.samples)) < self.faults):
+            partner, *draws = rng.random(6).tolist()
+            index = 1 + int(partner * (g.per_chromosome - 1))
+            block = rate[sample, :, g.starts[index] - height :][:, : g.sizes[index]]
+            column = g.middle[g.starts[index] :][: g.sizes[index]]
+            x, y, size, brightness, flip = draws
+            if fault == 0:
+                x, y = (min(max(1.4 * share - 0.2, 0), 1) for share in (x, y))
+                away = np.abs(row - x * height) + np.abs(column - y * len(column))
+                block += 3 * 500**brightness * (1 + (away / (0.4 * 10**size)) ** 2) ** -(1 + 2 * flip)
+            elif fault == 1 and x < 0.3:
+                along = column / len(column) if flip < 0.6 else 1 - column / len(column)
+                block += 3 * 100**brightness / (1 + np.abs(row - along * height) / (0.1 + size)) ** 1.5
+            elif fault == 2:
+                count = 1 + int(size**2 * 5 * g.per_chromosome)
+                spots = rng.integers(rate[sample].size, size=count)
+                rate[sample].reshape(-1)[spots] += 3 * 30**brightness
+
+
+def _centromeres(g: Grid) -> np.ndarray:
+    """Anywhere, except that some genomes have most or some of theirs at a chromosome's very end."""
+    n = g.per_chromosome
+    at_end = g.chance(g.chance(0.12) + g.chance(0.2) * 0.3, n)
+    inset = np.minimum(g.uniform(0, 1, n) * g.log_uniform(0.2, 2) * g.unit, g.lengths / 2)
+    return np.where(at_end, np.where(g.chance(0.5, n), inset, g.lengths - inset), g.places())
+
+
+def _sample(g: Grid, rate: np.ndarray) -> np.ndarray:
+    """Counts that vary more than Poisson's, as real ones do. `rate` is overwritten."""
+    excess = g.uniform()[:, :, None] ** 2
+    noise = g.rng.random(rate.shape, np.float32)
+    noise *= 1.6 * excess
+    noise += 1 - 0.8 * excess
+    rate *= noise
+    return g.rng.poisson(rate).astype(np.float32)
