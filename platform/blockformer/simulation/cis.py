@@ -1,15 +1,118 @@
-"""Windows of cis maps, with loops."""
+"""Cis maps with loops: whole chromosomes, and windows of them to train on."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import NonNegativeFloat, PositiveFloat
 
+from blockformer.maps.band import Band
+from blockformer.maps.contact_map import ContactMap, Pixels
 from blockformer.settings import Settings
 from blockformer.simulation.batch import Batch
+from blockformer.simulation.folding import Folding, log_uniform
+
+WINDOW = 64
+"""The side of the windows that the loop model sees, in bins."""
+MAX_LOOPS = 32
+"""Room in a window's target."""
+DEPTH_DISTANCE = 20
+"""Depth is the mean count of a pixel this many bins from the diagonal."""
+TILE = 256
+"""Rows simulated at a time, and the length of a training chromosome."""
+WINDOWS_PER_TILE = 12
+
+
+class Chromosome(NamedTuple):
+    """`counts[i, d]` is the pixel (i, i + d); `loops` (loops, 2) are in bins."""
+
+    counts: np.ndarray
+    loops: np.ndarray
+
+    def contact_map(self, bin_size: int, name: str = "chr1") -> ContactMap:
+        row, distance = np.nonzero(self.counts)
+        pixels = Pixels(row, row + distance, self.counts[row, distance])
+        return ContactMap.from_pixels([name], [len(self.counts) * bin_size], bin_size, pixels)
 
 
 class CisSimulator(Settings):
+    """Poisson counts on a distance decay and a `Folding`, with bias, empty bins and stray pixels.
+
+    Each chromosome draws its own values from the ranges.
+    """
+
     kind: Literal["cis"] = "cis"
+    depth: tuple[PositiveFloat, PositiveFloat] = (0.7, 120.0)
+    dot_width: tuple[PositiveFloat, PositiveFloat] = (0.6, 3.0)
+    """Roughly the half width at half height, in bins."""
+    dot_share: tuple[NonNegativeFloat, NonNegativeFloat] = (0.1, 1.0)
+    """The chance that two neighbouring anchors which face each other make a dot."""
+    loopless: NonNegativeFloat = 0.1
+    """The share of chromosomes that have domains and stripes but no dots."""
+
+    def chromosome(self, rng: np.random.Generator, bins: int, width: int) -> Chromosome:
+        """The first `width` diagonals of a chromosome."""
+        share = rng.uniform(*self.dot_share) * (rng.random() >= self.loopless)
+        folding = Folding.draw(rng, bins, log_uniform(rng, *self.dot_width), share)
+        decay, bias = _decay(rng, width), _bias(rng, bins)
+        rates = np.zeros((bins, width), np.float32)
+        for start in range(0, bins, TILE):
+            stop, end = min(start + TILE, bins), min(start + TILE + width, bins)
+            tile = np.zeros((stop - start, stop - start + width), np.float32)
+            tile[:, : end - start] = (folding.enrichment(start, stop, end) * bias[start:end])[
+                :, : tile.shape[1]
+            ]
+            rates[start:stop] = sliding_window_view(tile, width, 1).diagonal().T
+        rates *= bias[:, None] * decay
+        level = rates[:, : 2 * DEPTH_DISTANCE].sum(0) / decay[: 2 * DEPTH_DISTANCE]
+        at = min(DEPTH_DISTANCE, bins // 2, width - 1)
+        rates *= log_uniform(rng, *self.depth) * (bins - at) / max(level[at], 1e-9)
+
+        # Mismapped repeats and duplicates light up single pixels.
+        strays = rng.integers(rates.size, size=rng.poisson(rates.size * 2e-5))
+        rates.flat[strays] *= rng.lognormal(1.3, 0.7, len(strays))
+        seen = rates > 0
+        roughness = rng.standard_normal(np.count_nonzero(seen), np.float32) * rng.uniform(0, 0.14)
+        rates[seen] = rng.poisson(rates[seen] * np.exp(roughness))
+        return Chromosome(rates, folding.loops)
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
-        raise NotImplementedError
+        """`target` is (samples, MAX_LOOPS, 2): rows and columns within the window, padded with NaN."""
+        parts = [self._windows(rng) for _ in range(-(-samples // WINDOWS_PER_TILE))]
+        values, expected, target = (np.concatenate(part)[:samples] for part in zip(*parts, strict=True))
+        extent = np.full(samples, WINDOW, np.float32)
+        return Batch({"values": values, "expected": expected, "target": target, "extent": extent}, (WINDOW,))
+
+    def _windows(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Windows of one short chromosome, normalised as a real one is."""
+        counts, loops = self.chromosome(rng, TILE, TILE)
+        band = Band.fit(counts)
+        # On a long chromosome the decay is an average, from which each neighbourhood departs.
+        tilt = rng.normal(0, 0.15) + rng.normal(0, 0.18) * np.log((np.arange(TILE) + 2) / 12)
+        band = Band(counts, band.bias, band.decay * np.exp(tilt, dtype=np.float32))
+        distance = (rng.random(WINDOWS_PER_TILE) ** 2 * (TILE - WINDOW)).astype(int)
+        rows = rng.integers(-WINDOW // 4, TILE - distance - 3 * WINDOW // 4)
+        corners = np.stack([rows, rows + distance], 1)
+        target = np.full((len(rows), MAX_LOOPS, 2), np.nan, np.float32)
+        for slots, places in zip(target, loops - corners[:, None], strict=True):
+            inside = places[(np.abs(places - WINDOW / 2) < WINDOW / 2 + 0.5).all(1)][:MAX_LOOPS]
+            slots[: len(inside)] = inside
+        return *band.windows(rows, rows + distance, WINDOW), target
+
+
+def _decay(rng: np.random.Generator, width: int) -> np.ndarray:
+    """A power law that may steepen past a shoulder, equal to 1 at DEPTH_DISTANCE."""
+    distance = np.append(np.arange(width), DEPTH_DISTANCE) + log_uniform(rng, 0.2, 3)
+    shoulder = 1 + (distance / log_uniform(rng, 15, 300)) ** 2
+    decay = distance ** -rng.uniform(0.25, 0.95) * shoulder ** -max(rng.uniform(-0.6, 0.7), 0)
+    return (decay[:-1] / decay[-1]).astype(np.float32)
+
+
+def _bias(rng: np.random.Generator, bins: int) -> np.ndarray:
+    """Coverage of each bin, with poorly mapped bins and runs of empty ones."""
+    bias = rng.lognormal(0, rng.uniform(0.05, 0.4), bins)
+    poor = rng.random(bins) < rng.uniform(0, 0.06)
+    bias[poor] *= rng.random(poor.sum())
+    for start in rng.integers(bins, size=rng.poisson(bins * rng.uniform(0, 0.01))):
+        bias[start : start + int(log_uniform(rng, 1, 5) ** rng.choice([1, 1, 2]))] = 0
+    return bias.astype(np.float32)
