@@ -1,0 +1,44 @@
+"""The options that every command with a map shares."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def map_options(command: F) -> F:
+    """Adds `resolution`, `bins` and `assembly`, as `read_map` takes them."""
+    resolution = click.option(
+        "--resolution", type=click.IntRange(min=1), metavar="BP", help="The finest bin size to use."
+    )
+    bins = click.option(
+        "--bins",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="The .bed of a HiC-Pro matrix, or the chromosome sizes for pairs or a dense matrix.",
+    )
+    assembly = click.option(
+        "--assembly",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="The .assembly file that a Juicebox assembly map was made with.",
+    )
+    return resolution(bins(assembly(command)))
+
+
+def selection_options(command: F) -> F:
+    """Adds `chroms` and `exclude`, each a tuple of names or None."""
+    common: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B,..."}
+    chroms = click.option("--chroms", help="Use exactly these sequences, of any name or size.", **common)
+    exclude = click.option("--exclude", help="Leave these sequences out.", **common)
+    return chroms(exclude(command))
+
+
+def _names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...] | None:
+    names = tuple(name.strip() for value in values for name in value.split(",") if name.strip())
+    if values and not names:
+        raise click.BadParameter("it names no sequence. Give names separated by commas.")
+    return names or None

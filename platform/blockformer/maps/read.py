@@ -1,0 +1,100 @@
+"""Any map that a user has, as a ContactMap."""
+
+import os
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blockformer.errors import InputError
+from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.readers.binning import Request, at_resolution
+from blockformer.maps.readers.detect import detect_format
+
+
+def read_map(
+    source: Any,
+    *,
+    resolution: int | None = None,
+    bins: Any = None,
+    assembly: str | os.PathLike[str] | None = None,
+    max_bins: int = 40_000,
+    progress: bool = True,
+) -> ContactMap:
+    """Read a path, a cooler URI, a `cooler.Cooler`, a square array or a ContactMap. See docs/formats.md.
+
+    `resolution` is the finest bin size to use, in bp. Without it, a source that offers a choice is read
+    at the finest size that cuts its chromosomes into at most `max_bins` bins. `bins` is the .bed of a
+    HiC-Pro matrix, or the chromosome sizes (a file or a mapping) for pairs or an array. `assembly` is
+    the .assembly file of a Juicebox assembly map. With `progress`, a slow read shows a bar on a terminal.
+    Input that cannot be used raises InputError, for a large file possibly during a pass over its pixels.
+    """
+    if resolution is not None and not (isinstance(resolution, Integral) and resolution > 0):
+        raise InputError(f"The resolution is {resolution!r}. Give a whole number of bp, such as 10000.")
+    if hasattr(source, "uri") and hasattr(source, "pixels"):
+        source = source.uri
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "The map"
+    request = Request(label, resolution and int(resolution), max_bins, progress)
+    if assembly is not None:
+        from blockformer.maps.readers.assembly import cut_assembly, read_scaffolds
+
+        scaffolds = read_scaffolds(Path(assembly))
+        request = Request(label, request.resolution, max_bins, progress, int(scaffolds.sum()))
+        whole = _read(source, bins, request)
+        contact_map = cut_assembly(whole, scaffolds, Path(assembly), request)
+    else:
+        contact_map = _read(source, bins, request)
+        if [name.lower() for name in contact_map.names[:2]] == ["assembly"]:
+            raise InputError(
+                f"{label} is a Juicebox assembly map: its scaffolds are joined into one sequence, 'assembly'. "
+                "Add --assembly with the .assembly file that the scaffolder wrote beside it."
+            )
+    return at_resolution(contact_map, request.resolution)
+
+
+def _read(source: Any, bins: Any, request: Request) -> ContactMap:
+    """Each reader is imported on use, so that a file pays only for its own library."""
+    path, inner = Path(), ""
+    if isinstance(source, ContactMap):
+        kind = "map"
+    elif isinstance(source, np.ndarray):
+        kind = "array"
+    elif isinstance(source, str | os.PathLike):
+        name, _, inner = request.label.partition("::")
+        if "://" in name:
+            raise InputError(f"{name} is a URL. Download the file, and give its path.")
+        path = Path(name).expanduser()
+        kind = detect_format(path)
+    else:
+        raise InputError(
+            f"A {type(source).__name__} is not a map. "
+            "Give a path, a cooler.Cooler, a ContactMap, or a NumPy array with its chromosome sizes."
+        )
+    if inner and kind != "cool":
+        raise InputError(f"Only cooler files have groups. Leave out `::{inner}`, and use --resolution.")
+    if bins is not None and kind in ("map", "cool", "hic"):
+        raise InputError(f"{request.label} holds its own bins. Leave out --bins.")
+    match kind:
+        case "map":
+            return source
+        case "cool":
+            from blockformer.maps.readers.cool import read_cool
+
+            return read_cool(path, inner, request)
+        case "hic":
+            from blockformer.maps.readers.hic import read_hic
+
+            return read_hic(path, request)
+        case "matrix":
+            from blockformer.maps.readers.hicpro import read_hicpro
+
+            return read_hicpro(path, bins, request)
+        case "pairs":
+            from blockformer.maps.readers.pairs import read_pairs
+
+            return read_pairs(path, bins, request)
+        case _:
+            from blockformer.maps.readers.dense import read_dense
+
+            return read_dense(source if kind == "array" else path, bins, request)

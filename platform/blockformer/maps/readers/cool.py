@@ -1,0 +1,166 @@
+"""Cooler files of every schema version, read with h5py: importing cooler takes longer than most reads.
+
+Only raw counts are read. Stored weights are divisive in some files and multiplicative in others.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from blockformer.errors import InputError
+from blockformer.maps.contact_map import CHUNK_PIXELS, ContactMap, Pixels, PixelSource
+from blockformer.maps.readers import binning, pixels
+from blockformer.maps.readers.binning import BinTable, Request
+from blockformer.maps.readers.progress import progress_bar
+from blockformer.maps.readers.text import damaged
+from blockformer.maps.selection import listing
+
+
+def read_cool(path: Path, inner: str, request: Request) -> ContactMap:
+    """`inner` is the group after `::` in a cooler URI, or empty."""
+    path = path.absolute()
+    with _opened(path, request.label) as file:
+        group = _choose_group(file, inner, request)
+        names, lengths = _sequences(group, request.label)
+        if size := _bin_size(group):
+            grid = binning.empty_map(request.label, names, lengths, size)
+            target = _fixed_bins(group, grid, request.label)
+        else:
+            grid, target = _bin_table(group, names, lengths, request.label).fixed(request)
+        if "count" not in group["pixels"]:
+            raise InputError(
+                f"{request.label} has no `count` column, only {listing(list(group['pixels']))}. "
+                "Make it again with the raw contacts in `count`."
+            )
+        index = group["indexes/bin1_offset"][:].astype(np.int64)
+        sizes = {len(group["pixels"][column]) for column in ("bin2_id", "count")}
+        if len(index) != len(target) + 1 or index[0] or np.any(np.diff(index) < 0) or sizes != {index[-1]}:
+            raise damaged(request.label, "its index does not match its pixels")
+        upper = _attribute(group, "storage-mode") != "square"
+        source, notes = _stream(path, group.name, index, upper, request), grid.notes
+    if not upper or index[-1] <= pixels.MEMORY_PIXELS:
+        source, folded = pixels.upper_triangle(source(0, len(target)), len(target))
+        notes += folded
+    return replace(grid, source=binning.regroup(source, target), notes=notes)
+
+
+@contextmanager
+def _opened(path: Path, label: str) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except BlockingIOError:
+        raise InputError(f"{label} is being written by another program. Wait until that ends.") from None
+    except (OSError, KeyError, RuntimeError) as error:
+        raise damaged(label, error) from None
+
+
+def _choose_group(file: h5py.File, inner: str, request: Request) -> h5py.Group:
+    label, path = request.label, file.filename
+    if inner.strip("/") and not isinstance(file.get(inner), h5py.Group):
+        found = [f"::{group.name}" for group in _maps_in(file)]
+        raise InputError(f"{label} is not in that file, which holds {listing(found)}. Leave out `::{inner}`.")
+    root = file[inner or "/"]
+    if "pixels" in root:
+        return root
+    if "cells" in root:
+        raise InputError(
+            f"{label} holds {len(root['cells'])} single cells. Pool them with `cooler merge OUT.cool "
+            f"$(cooler ls {path} | grep /cells/)`, or name one, as in {path}::/cells/{next(iter(root['cells']), '')}."
+        )
+    if "matrix" in root and "intervals" in root:
+        raise InputError(
+            f"{label} is in HiCExplorer's h5 format. Convert it with "
+            f"`hicConvertFormat -m {path} --inputFormat h5 --outputFormat cool -o OUT.cool`."
+        )
+    groups = _maps_in(root)
+    if not groups:
+        raise InputError(f"{label} is an HDF5 file with no cooler map in it. Give a .cool or .mcool file.")
+    by_size = {_bin_size(group): group for group in groups}
+    if len(by_size) < len(groups):
+        found = [f"::{group.name}" for group in groups]
+        raise InputError(f"{label} holds several maps. Add one of these to its name: {listing(found)}.")
+    if len(groups) == 1:
+        return groups[0]
+    by_size.pop(0, None)
+    return by_size[request.stored_size(by_size, *_sequences(groups[0], label))]
+
+
+def _maps_in(root: h5py.Group) -> list[h5py.Group]:
+    """The maps under `resolutions`, or directly under the root, as in the first multi-resolution layout."""
+    groups = [root, *root.get("resolutions", root.get("cells", root)).values()]
+    return [group for group in groups if isinstance(group, h5py.Group) and "pixels" in group]
+
+
+def _attribute(group: h5py.Group, name: str) -> Any:
+    value = group.attrs.get(name)
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _bin_size(group: h5py.Group) -> int:
+    """0 where bins are uneven, which is stored as the text `null`."""
+    size = str(_attribute(group, "bin-size"))
+    return int(size) if size.isdecimal() else 0
+
+
+def _sequences(group: h5py.Group, label: str) -> tuple[list[str], np.ndarray]:
+    binning.check_sequence_count(label, len(group["chroms/name"]))
+    stored = group["chroms/name"][:].tolist()
+    names = [name.decode(errors="replace") if isinstance(name, bytes) else str(name) for name in stored]
+    lengths = group["chroms/length"][:].astype(np.int64)
+    binning.check_sequences(label, names, lengths)
+    return names, lengths
+
+
+def _fixed_bins(group: h5py.Group, grid: ContactMap, label: str) -> np.ndarray:
+    """The bin in `grid` of each stored bin. A file cut to a region lists only some of them."""
+    if len(group["bins/start"]) == grid.n_bins:
+        return np.arange(grid.n_bins)
+    table = _bin_table(group, list(grid.names), grid.lengths, label)
+    return grid.offsets[table.sequence] + (table.starts + table.ends - 1) // 2 // grid.bin_size
+
+
+def _bin_table(group: h5py.Group, names: list[str], lengths: np.ndarray, label: str) -> BinTable:
+    bins = group["bins"]
+    binning.check_count(label, len(bins["start"]), binning.MAX_FRAGMENTS, "bins", "Use `cooler coarsen`.")
+    sequence, starts, ends = (bins[column][:].astype(np.int64) for column in ("chrom", "start", "end"))
+    if not len(sequence) or sequence.min() < 0 or sequence.max() >= len(names):
+        raise damaged(label, "its bins do not match its sequences")
+    ends = np.minimum(ends, lengths[sequence])
+    position = (np.cumsum(lengths) - lengths)[sequence] + starts
+    if starts.min() < 0 or np.any(ends <= starts) or np.any(np.diff(position) <= 0):
+        raise damaged(label, "its bins are not in order")
+    return BinTable(names, lengths, sequence, starts, ends)
+
+
+def _stream(path: Path, inner: str, index: np.ndarray, upper: bool, request: Request) -> PixelSource:
+    """The first bins come from the index, which saves unzipping a third of the file."""
+    n_bins = len(index) - 1
+    large = index[-1] > pixels.MEMORY_PIXELS
+
+    def source(start: int, stop: int) -> Iterator[Pixels]:
+        first, last = int(index[start]), int(index[stop])
+        with (
+            _opened(path, request.label) as file,
+            progress_bar(path.name, last - first, request.progress) as show,
+        ):
+            table = file[inner]["pixels"]
+            for at in range(first, last, CHUNK_PIXELS):
+                end = min(at + CHUNK_PIXELS, last)
+                low, high = np.searchsorted(index, [at, end - 1], side="right") - 1
+                repeats = np.diff(index[low : high + 2].clip(at, end))
+                bin1 = np.repeat(np.arange(low, high + 1, dtype=np.int32), repeats)
+                chunk = pixels.checked(
+                    request.label, n_bins, bin1, table["bin2_id"][at:end], table["count"][at:end]
+                )
+                if large and upper and np.any(chunk.bin1 > chunk.bin2):
+                    raise damaged(request.label, "it has pixels below the diagonal, but is not marked square")
+                yield chunk
+                show(end - first)
+
+    return source
