@@ -32,7 +32,7 @@ def check_folder(out: Path, names: Iterable[str], force: bool) -> None:
             raise InputError(f"{out / name} is a folder, where a result would go. Give --out another path.")
     if taken and not force:
         raise InputError(
-            f"{out} already holds {', '.join(taken)}. Give --out another folder, or replace them with --force."
+            f"{out} already holds {', '.join(taken)}. Give --out another folder, or add --force."
         )
 
 

@@ -1,0 +1,170 @@
+import base64
+import json
+import re
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from blockformer.centromeres.result import Call, Centromeres, Evidence
+from blockformer.maps.contact_map import ContactMap
+from blockformer.report.centromeres import FILES, write_centromeres
+from blockformer.report.enrichment import enrichments
+from blockformer.report.figures import Picture
+from blockformer.report.overview import draw_overview
+
+BIN = 10_000
+NAMES = ["<script>alert(1)</script>", "plasmid", r"$\nonsense{$", "=cmd()"]
+SIZES, PEAKS = [40, 3, 60, 50], [10, None, 45, 20]
+
+
+def planted(fold=8.0, depth=100.0):
+    """A map without noise: uneven coverage, strong cis blocks, one empty bin, and a peak for each pair."""
+    chrom = np.repeat(range(4), SIZES)
+    peak = np.concatenate([np.arange(size) == at for size, at in zip(SIZES, PEAKS, strict=True)])
+    bias = np.random.default_rng(0).uniform(0.5, 2, len(chrom))
+    bias[30] = 0
+    counts = depth * np.outer(bias, bias) * np.where(np.outer(peak, peak), fold, 1)
+    counts[chrom[:, None] == chrom] *= 50
+    calls = [
+        Call(name, size * BIN, None, None, None, None, "skipped", "too <short>")
+        if at is None
+        else Call(name, size * BIN, at * BIN + BIN // 2, at * BIN, (at + 1) * BIN, 0.99, "called", "")
+        for name, size, at in zip(NAMES, SIZES, PEAKS, strict=True)
+    ]
+    evidence = {
+        name: Evidence(BIN, 1.0 * (np.arange(size) == at))
+        for name, size, at in zip(NAMES, SIZES, PEAKS, strict=True)
+        if at
+    }
+    contact_map = ContactMap.from_dense(NAMES, np.multiply(SIZES, BIN), BIN, counts)
+    result = Centromeres(calls, evidence, {"model": "default", "bin_size": np.int64(BIN)})
+    return replace(contact_map, notes=("Read as <b>raw</b> counts.",)), result
+
+
+def searched(result):
+    return [call for call in result.calls if call.status != "skipped"]
+
+
+def page_text(out):
+    body = (out / "report.html").read_text(encoding="utf-8").partition("<body>")[2]
+    return " ".join(unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    out, (contact_map, result) = tmp_path_factory.mktemp("out"), planted()
+    write_centromeres(out, result, contact_map, "runs/map.mcool::/resolutions/10000")
+    return out
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("blockformer.report.centromeres.save_figure", lambda *_: Picture("x", "data:,"))
+
+
+def test_the_guard_knows_exactly_the_files_written(written):
+    assert sorted(path.name for path in written.iterdir()) == sorted(FILES)
+    assert (written / "centromeres.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_page_holds_its_figures_and_loads_nothing(written):
+    page = (written / "report.html").read_text(encoding="utf-8")
+    links = [link for link in re.findall(r'(?:src|href)="([^"]*)"', page) if not link.startswith("#")]
+    assert [base64.b64decode(link.removeprefix("data:image/png;base64,")) for link in links] == [
+        (written / name).read_bytes() for name in ("centromeres.png", "evidence.png")
+    ]
+
+
+def test_the_verdict_comes_first_and_users_text_stays_text(written):
+    text = page_text(written)
+    assert text.startswith("Centromeres in map.mcool Centromeres called on all 3 chromosomes.")
+    for users in (*NAMES, "too <short>", "Read as <b>raw</b> counts."):
+        assert users in text
+    assert "<script" not in (written / "report.html").read_text(encoding="utf-8")
+    assert "\n'=cmd()\t500000\t205000\t" in (written / "centromeres.tsv").read_text()
+    assert "\n=cmd()\t0\t205000\t" in (written / "arms.bed").read_text()
+
+
+def test_the_record(written):
+    record = json.loads((written / "centromeres.json").read_text())
+    assert (record["format"], record["format_version"]) == ("blockformer-centromeres", 1)
+    assert record["input"]["source"] == "runs/map.mcool::/resolutions/10000"
+    assert record["settings"] == {"model": "default", "bin_size": BIN}
+    assert record["statuses"] == {"called": 3, "uncertain": 0, "no_signal": 0, "skipped": 1}
+
+
+def test_a_failed_figure_costs_only_that_figure(tmp_path, monkeypatch, caplog):
+    def fail(*_):
+        raise MemoryError("too large")
+
+    monkeypatch.setattr("blockformer.report.overview.draw_overview", fail)
+    (tmp_path / "centromeres.png").write_text("from an earlier run")
+    contact_map, result = planted()
+    write_centromeres(tmp_path, result, contact_map, "map.cool")
+    assert set(FILES) - {path.name for path in tmp_path.iterdir()} == {"centromeres.png", "centromeres.pdf"}
+    assert "too large" in page_text(tmp_path) and "too large" in caplog.text
+
+
+def test_a_map_without_contacts_or_positions_still_gets_its_figures(tmp_path):
+    contact_map, result = planted(depth=0)
+    calls = [Call(call.chrom, call.length, None, None, None, None, "no_signal", "") for call in result.calls]
+    write_centromeres(tmp_path, Centromeres(calls, {}, {}), contact_map, "map.cool")
+    assert "No centromere could be called on the 4 chromosomes" in page_text(tmp_path)
+    assert all((tmp_path / name).exists() for name in FILES)
+
+
+def test_doubt_is_in_the_verdict(tmp_path, no_figures):
+    contact_map, result = planted()
+    result.calls[3] = result.calls[3]._replace(status="uncertain")
+    write_centromeres(tmp_path, result, contact_map, "map.cool")
+    assert re.search(r"called on 2 of 3 chromosomes.{0,80}uncertain =cmd\(\)", page_text(tmp_path))
+
+
+def test_thousands_of_scaffolds_take_a_few_lines(tmp_path, no_figures):
+    contact_map, result = planted()
+    result.calls.extend(Call(f"s{n}", n, None, None, None, None, "skipped", "short") for n in range(1, 3001))
+    write_centromeres(tmp_path, result, contact_map, "map.cool")
+    assert "short 3,000 4.5 Mb s3000, s2999, s2998, s2997, s2996 and 2,995 more" in page_text(tmp_path)
+    assert len((tmp_path / "centromeres.tsv").read_text().splitlines()) == 3005
+
+
+def test_coverage_and_cis_contacts_leave_no_trace_in_the_pictures():
+    contact_map, result = planted(fold=1)
+    genome, pile = enrichments(contact_map, searched(result), searched(result))
+    assert np.isnan(genome.ratio[:40, :40]).all() and np.isnan(genome.ratio[30]).all()
+    assert np.allclose(np.delete(genome.ratio[:40, 40:], 30, axis=0), 1)
+    assert np.allclose(pile.ratio, 1)
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_the_pile_up_peaks_in_the_middle_only_if_the_calls_are_right(shift):
+    contact_map, result = planted()
+    calls = [call._replace(position=call.position + shift * BIN) for call in searched(result)]
+    pile = enrichments(contact_map, calls, calls)[1].ratio
+    assert np.unravel_index(pile.argmax(), pile.shape) == (len(pile) // 2 - shift,) * 2
+    assert 6 < pile.max() < 8  # The peak adds a little to its own bin's coverage.
+
+
+def test_only_a_shallow_map_is_smoothed():
+    deep, result = planted()
+    counts = np.random.default_rng(0).poisson(0.5, (deep.n_bins,) * 2)
+    shallow = ContactMap.from_dense(NAMES, deep.lengths, BIN, counts)
+    assert enrichments(deep, searched(result), [])[0].smoothing == 0
+    assert np.nanstd(enrichments(shallow, searched(result), [])[0].ratio) == pytest.approx(0.25, abs=0.06)
+
+
+@pytest.mark.parametrize("cells", [600, 50])
+def test_the_rings_sit_on_the_peaks_after_one_pass(monkeypatch, cells):
+    monkeypatch.setattr("blockformer.report.enrichment.MAP_CELLS", cells)
+    contact_map, result = planted(fold=200)
+    passes, figure = [], Figure()
+    counted = replace(contact_map, source=lambda *span: passes.append(span) or contact_map.source(*span))
+    draw_overview(figure, counted, searched(result))
+    axes = figure.axes[0]
+    peaks = np.argwhere(np.triu(axes.images[0].get_array().filled(0)) > 2.5)
+    rings = axes.collections[-2].get_offsets()
+    assert len(peaks) == 3 and np.array_equal(np.floor(rings[:, ::-1]), peaks)
+    assert len(passes) == 1
