@@ -14,6 +14,13 @@ from blockformer.errors import InputError
 if TYPE_CHECKING:
     from blockformer.training.config import TrainConfig
 
+out_option = click.option(
+    "--out", metavar="DIR", help="A folder or an s3:// address.  [default: runs/PRESET]"
+)
+actors_option = click.option(
+    "--actors", type=click.IntRange(1), help="The most simulation actors.  [default: one for each free CPU]"
+)
+
 
 def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `preset`, `config_file` and `changes`, the arguments of `resolve`."""

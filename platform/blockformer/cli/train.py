@@ -4,30 +4,70 @@ from pathlib import Path
 
 import click
 
-from blockformer.cli._jobs import config_options, resolve
+from blockformer.cli._jobs import actors_option, config_options, out_option, resolve
+from blockformer.errors import InputError
+
+WITH_RAY = ("workers", "actors", "disk", "shards")
 
 
 @click.command()
 @config_options
-@click.option("--out", metavar="DIR", help="A folder or s3:// address.  [default: runs/PRESET]")
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@out_option
+@click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto prefers GPUs."
+)
+@click.option(
+    "--workers", type=click.IntRange(1), help="DDP workers.  [default: every GPU, or half of the CPUs]"
+)
+@actors_option
+@click.option(
+    "--disk",
+    type=click.FloatRange(0, min_open=True),
+    default=8.0,
+    metavar="GB",
+    help="Room for shards. A larger data set is simulated just ahead of training, and deleted behind it.",
+)
+@click.option("--shards", metavar="DIR", help="Shards to share with other runs.  [default: OUT/shards]")
 @click.option("--no-ray", is_flag=True, help="Train in this process, with no shards and no MLflow.")
-@click.option("--processes", type=click.IntRange(0), default=0, help="Processes that simulate.")
+@click.option(
+    "--processes", type=click.IntRange(0), default=0, help="With --no-ray: processes that simulate."
+)
+@click.pass_context
 def command(
+    context: click.Context,
     preset: str,
     config_file: Path | None,
     changes: tuple[str, ...],
     out: str | None,
     device: str,
+    workers: int | None,
+    actors: int | None,
+    disk: float,
+    shards: str | None,
     no_ray: bool,
     processes: int,
 ) -> None:
     """Simulate maps and train a model on them. The same command resumes a run that was cut short."""
-    from blockformer.training.folder import Folder
-    from blockformer.training.local import train_here
+    for name in WITH_RAY if no_ray else ("processes",):
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise InputError(
+                f"--{name} has no meaning {'with' if no_ray else 'without'} --no-ray. Leave it out."
+            )
+
+    from blockformer.distributed.storage import output_folder
+    from blockformer.model.store import FILE_NAME
     from blockformer.training.run import Run
 
     config, options = resolve(preset, config_file, changes)
-    folder = Folder.at(out or f"runs/{preset}")
-    train_here(Run(folder, config, 1, f"blockformer train {options} --no-ray"), device, processes)
-    click.echo(folder / "model.safetensors")
+    options += " --no-ray" if no_ray else f" --workers {workers}" if workers else ""
+    run = Run(output_folder(f"runs/{preset}" if out is None else out), config, f"blockformer train {options}")
+    if no_ray:
+        from blockformer.training.local import train_here
+
+        train_here(run, device, processes)
+    else:
+        from blockformer.distributed.train import train_on_ray
+
+        root = None if shards is None else output_folder(shards)
+        train_on_ray(run, workers=workers, device=device, actors=actors, disk_gb=disk, shards_root=root)
+    click.echo(run.folder / FILE_NAME)

@@ -1,5 +1,6 @@
 """A folder on a disk or an object store, in which a file is either whole or absent."""
 
+import fcntl
 import json
 import tempfile
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ class Folder:
         """A local path, or any URI that `pyarrow.fs` knows, such as `s3://bucket/run`."""
         scheme, found, _ = str(location).partition("://")
         if not found:
-            return cls(fs.LocalFileSystem(), str(Path(location).expanduser().resolve()))
+            return cls(fs.LocalFileSystem(use_mmap=True), str(Path(location).expanduser().resolve()))
         try:
             system, path = fs.FileSystem.from_uri(str(location))
         except (pa.ArrowException, OSError) as error:
@@ -45,35 +46,43 @@ class Folder:
         return self.path if self.local else f"{self.scheme}://{self.path}"
 
     @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
     def local(self) -> Path | None:
         return Path(self.path) if isinstance(self.system, fs.LocalFileSystem) else None
 
-    def size(self, name: str) -> int | None:
-        """In bytes, or None if there is no such file."""
-        return self.system.get_file_info(f"{self.path}/{name}").size
-
     def has(self, name: str) -> bool:
-        return self.size(name) is not None
+        with self._explained("read"):
+            return self.system.get_file_info(f"{self.path}/{name}").is_file
 
     def names(self) -> list[str]:
-        listed = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        with self._explained("read"):
+            listed = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return sorted(info.base_name for info in listed)
 
+    def open(self, name: str) -> pa.NativeFile:
+        """For reading parts of a file. A local one is memory-mapped."""
+        return self.system.open_input_file(f"{self.path}/{name}")
+
     def read(self, name: str) -> bytes:
-        with self.system.open_input_file(f"{self.path}/{name}") as file:
+        with self._explained("read"), self.open(name) as file:
             return file.read()
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """Yield a local path to write to. It becomes `name` if the block succeeds."""
         if self.local:
-            with atomic_path(self.local / name) as partial:
+            with self._explained("write"), atomic_path(self.local / name) as partial:
                 yield partial
             return
-        with tempfile.TemporaryDirectory() as scratch:
+        with self._explained("write"), tempfile.TemporaryDirectory() as scratch:
             yield (partial := Path(scratch, Path(name).name))
+            content = partial.read_bytes()
             # An object appears only when its upload completes.
-            fs.copy_files(str(partial), f"{self.path}/{name}", destination_filesystem=self.system)
+            with self.system.open_output_stream(f"{self.path}/{name}", compression=None) as upload:
+                upload.write(content)
 
     def write(self, name: str, content: bytes) -> None:
         with self.writing(name) as partial:
@@ -104,3 +113,38 @@ class Folder:
         for name in self.names():
             if name.startswith(".partial-"):
                 self.delete(name)
+
+    def clear(self) -> None:
+        """Remove the folder and all that is in it."""
+        with suppress(OSError):
+            self.system.delete_dir(self.path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Refuse a second job in this folder, where the file system has locks. A killed job frees it."""
+        if not self.local:
+            yield
+            return
+        with self._explained("write"):
+            self.local.mkdir(parents=True, exist_ok=True)
+            lock = (self.local / ".lock").open("a")
+        with lock:
+            try:
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                raise InputError(
+                    f"Another job is running in {self}. Wait, or choose another --out."
+                ) from None
+            except OSError:
+                pass  # Lustre, for one, may be mounted without locks.
+            yield
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot {verb} in {self} ({error.strerror or error}). Check its address, permissions and "
+                "free space, then run the same command again: it goes on from where it stopped."
+            ) from None

@@ -9,8 +9,8 @@ from blockformer.training.config import TrainConfig
 from blockformer.training.feed import Feed, resident, simulated_feed
 from blockformer.training.loop import train
 from blockformer.training.run import Run, describe
+from blockformer.training.shards import batch_bytes
 
-SAMPLED_BATCHES = 8
 RESIDENT_SHARE_OF_GPU = 0.5
 RESIDENT_BYTES_ON_CPU = 4e9
 
@@ -20,20 +20,21 @@ def train_here(run: Run, device: str = "auto", processes: int = 0) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
     where = torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
-    run.claim()
-    resume = run.latest()
-    if resume:
-        print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
-    save = run.saver(resume, where)
-    if resume:
-        run.publish(resume, save.hardware)
-    train(
-        run.config,
-        kept_if_reused(simulated_feed(run.config.data, processes), run.config, where),
-        device=where,
-        resume=resume,
-        on_checkpoint=lambda checkpoint: print(describe(save(checkpoint)), file=sys.stderr, flush=True),
-    )
+    with run.claimed():
+        resume = run.latest()
+        if resume:
+            print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
+        save = run.saver(resume, where)
+        try:
+            train(
+                run.config,
+                kept_if_reused(simulated_feed(run.config.data, processes), run.config, where),
+                device=where,
+                resume=resume,
+                on_checkpoint=lambda checkpoint: print(describe(save(checkpoint)), file=sys.stderr),
+            )
+        except FloatingPointError as error:
+            raise InputError(str(error)) from None
 
 
 def kept_if_reused(feed: Feed, config: TrainConfig, device: torch.device) -> Feed:
@@ -43,6 +44,4 @@ def kept_if_reused(feed: Feed, config: TrainConfig, device: torch.device) -> Fee
     room = RESIDENT_BYTES_ON_CPU
     if device.type == "cuda":
         room = RESIDENT_SHARE_OF_GPU * torch.cuda.mem_get_info(device)[0]
-    sample = [config.data.batch("train", index) for index in range(SAMPLED_BATCHES)]
-    size = sum(array.nbytes for batch in sample for array in batch.arrays.values()) / SAMPLED_BATCHES
-    return resident(feed, device) if size * config.data.train_batches < room else feed
+    return resident(feed, device) if batch_bytes(config.data) * config.data.train_batches < room else feed

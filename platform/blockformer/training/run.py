@@ -4,6 +4,8 @@ import json
 import os
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,29 +29,39 @@ KEPT_CHECKPOINTS = 2
 
 @dataclass(frozen=True)
 class Run:
-    """`workers` is part of a run's identity: each adds a batch to every step."""
+    """`command` is recorded in the model."""
 
     folder: Folder
     config: TrainConfig
-    workers: int = 1
     command: str = ""
 
-    def claim(self) -> None:
-        """Make the folder this run's. One that holds another run, or another model, is refused."""
-        if self.folder.has(RUN_FILE):
-            saved = self.folder.read_json(RUN_FILE, FORMAT_VERSION)
-            before = flatten(TrainConfig.parse(saved.get("config"))) | {"workers": saved.get("workers")}
-            now = flatten(self.config) | {"workers": self.workers}
-            if changed := [k for k in before | now if before.get(k) != now.get(k)]:
-                listed = "; ".join(f"{k} was {before.get(k)} and is {now.get(k)}" for k in changed[:6])
-                raise InputError(
-                    f"{self.folder} holds a run with other settings ({listed}). "
-                    "Give the same settings to resume it, or choose another --out."
-                )
-        elif taken := [name for name in (FILE_NAME, METRICS_FILE) if self.folder.has(name)]:
-            raise InputError(f"{self.folder} already holds {taken[0]}. Choose another --out.")
-        values = {"command": self.command, "workers": self.workers, "config": self.config.model_dump()}
-        self.folder.write_json(RUN_FILE, FORMAT_VERSION, values)
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for this run."""
+        self.check()
+        with self.folder.locked():
+            for folder in (self.folder, self.folder / "checkpoints"):
+                folder.delete_partials()
+            self.folder.write_json(RUN_FILE, FORMAT_VERSION, {"config": self.config.model_dump()})
+            if not self.folder.has(FILE_NAME) and (checkpoint := self.latest()):
+                self.publish(checkpoint)
+            yield
+
+    def check(self) -> None:
+        """Refuse a folder that holds another run or model."""
+        if not self.folder.has(RUN_FILE):
+            if taken := {FILE_NAME, METRICS_FILE, "checkpoints"}.intersection(self.folder.names()):
+                raise InputError(f"{self.folder} already holds {min(taken)}. Choose another --out.")
+            return
+        saved = self.folder.read_json(RUN_FILE, FORMAT_VERSION)
+        before, now = flatten(TrainConfig.parse(saved.get("config"))), flatten(self.config)
+        changed = [k for k in before | now if before.get(k) != now.get(k)]
+        if changed:
+            listed = "; ".join(f"{k} was {before.get(k)} and is {now.get(k)}" for k in changed[:6])
+            raise InputError(
+                f"{self.folder} holds a run with other settings ({listed}). "
+                "Give the same settings to resume it, or choose another --out."
+            )
 
     def latest(self) -> Checkpoint | None:
         """The newest checkpoint that is whole."""
@@ -57,7 +69,7 @@ class Run:
             try:
                 tensors = load(self.folder.read(f"checkpoints/{name}"))
                 state = json.loads(tensors.pop("state").numpy().tobytes())
-            except (SafetensorError, FileNotFoundError):
+            except SafetensorError:
                 continue
             return Checkpoint(state["step"], state["steps"], state["metrics"], tensors)
         return None
@@ -67,13 +79,12 @@ class Run:
         lines = self.folder.read(METRICS_FILE).splitlines() if self.folder.has(METRICS_FILE) else []
         return [json.loads(line) for line in lines]
 
-    def saver(self, resume: Checkpoint | None, device: torch.device) -> "Saver":
+    def saver(self, resume: Checkpoint | None, device: torch.device, workers: int = 1) -> "Saver":
         """The loop's `on_checkpoint`. Under DDP only rank 0 has one."""
-        for folder in (self.folder, self.folder / "checkpoints"):
-            folder.delete_partials()
-        return Saver(self, hardware(device), time.monotonic() - (resume.metrics["seconds"] if resume else 0))
+        started = time.monotonic() - (resume.metrics["seconds"] if resume else 0)
+        return Saver(self, hardware(device, workers), started)
 
-    def publish(self, checkpoint: Checkpoint, trained_on: str) -> None:
+    def publish(self, checkpoint: Checkpoint, trained_on: str | None = None) -> None:
         """Write the checkpoint's best weights as the run's model."""
         with torch.random.fork_rng([]):
             network = self.config.model.build()
@@ -81,7 +92,6 @@ class Run:
         record = {
             "command": self.command,
             "config": self.config.model_dump(mode="json"),
-            "workers": self.workers,
             "hardware": trained_on,
             "versions": {"blockformer": __version__, "torch": str(torch.__version__)},
             "step": checkpoint.step,
@@ -146,6 +156,8 @@ def flatten(settings: Settings | dict[str, Any], prefix: str = "") -> dict[str, 
     return flat
 
 
-def hardware(device: torch.device) -> str:
-    cores = f"{os.cpu_count()} {platform.machine()} cores"
-    return f"{torch.cuda.get_device_name(device)}, {cores}" if device.type == "cuda" else cores
+def hardware(device: torch.device, workers: int) -> str:
+    machine = f"{os.cpu_count()} {platform.machine()} cores"
+    if device.type == "cuda":
+        machine = f"{torch.cuda.get_device_name(device)}, {machine}"
+    return machine if workers == 1 else f"{workers} DDP workers; the first on {machine}"

@@ -1,0 +1,86 @@
+"""Starting the workers again from the last checkpoint, for as long as that gets the run further."""
+
+import sys
+import time
+from typing import Any, Self
+
+import ray
+
+from blockformer.distributed.runtime import capacity, on_node
+from blockformer.distributed.workers import Job, Supervisor
+from blockformer.errors import InputError
+
+FRUITLESS_ATTEMPTS = 4
+"""The job gives up after so many attempts in a row that reach no new checkpoint."""
+SHRUNK_SECONDS = 300
+"""How long a cluster that has become too small is given to grow back."""
+QUEUED_SECONDS = 90
+POLL_SECONDS = 0.25
+
+
+class Attempts:
+    """The driver's view of the workers: `step` is where they are, and `saved` is their last checkpoint."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.fruitless = job, 0
+        self._start()
+        self.first = self.step
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        ray.kill(self.supervisor)
+
+    def poll(self) -> bool:
+        """Wait a moment, and say whether training has finished."""
+        try:
+            if not ray.wait([self.fit], timeout=POLL_SECONDS)[0]:
+                step, self.saved = ray.get(self.supervisor.progress.remote())
+                if step is None:
+                    self._check_room()
+                else:
+                    self.step = step
+                return False
+            failure = ray.get(self.fit)
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, InputError):
+                raise error.cause from None
+            failure = error
+        except ray.exceptions.RayError as error:
+            failure = error
+        if failure is not None:
+            self._retry(failure)
+        return failure is None
+
+    def _start(self) -> None:
+        resume = self.job.run.latest()
+        self.resumed = self.step = self.saved = resume.step if resume else 0
+        if resume:
+            print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
+        actor: Any = ray.remote(num_cpus=0, max_concurrency=2, scheduling_strategy=on_node())(Supervisor)
+        self.supervisor = actor.remote()
+        self.fit = self.supervisor.fit.remote(self.job, resume)
+        self.last_fitted = self.last_note = time.monotonic()
+
+    def _retry(self, failure: Exception) -> None:
+        ray.kill(self.supervisor)
+        last = self.job.run.latest()
+        self.fruitless = 0 if last and last.step > self.resumed else self.fruitless + 1
+        if self.fruitless >= FRUITLESS_ATTEMPTS:
+            raise RuntimeError(f"Training failed {self.fruitless} times with no new checkpoint.") from failure
+        reason = str(failure).strip().rpartition("\n")[2][:200]
+        print(f"A worker failed, and all are started again. Ray says: {reason}", file=sys.stderr)
+        self._start()
+
+    def _check_room(self) -> None:
+        job, now = self.job, time.monotonic()
+        try:
+            capacity().require("the training workers", **{"gpus" if job.on_gpu else "cpus": job.workers})
+            self.last_fitted = now
+        except InputError as error:
+            if now - self.last_fitted > SHRUNK_SECONDS:
+                raise InputError(f"The cluster has shrunk. {error} The run will resume.") from None
+        if now - self.last_note > QUEUED_SECONDS:
+            print("Waiting for the cluster to make room for the workers (see `ray status`).", file=sys.stderr)
+            self.last_note = now

@@ -1,0 +1,149 @@
+"""Joining or starting a Ray cluster, and refusing what it cannot do."""
+
+import json
+import logging
+import os
+import secrets
+import site
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants, state
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+import blockformer
+from blockformer.distributed.allocation import allowed_cpus
+from blockformer.errors import InputError
+
+PACKAGE = str(Path(blockformer.__file__).parent)
+LONGEST_TEMP_ROOT = 20
+"""Ray's sockets lie up to 87 bytes below it, and a socket's path holds at most 107."""
+_TOKEN = secrets.token_hex(32)  # One for the process, because Ray caches the first that it sees.
+
+
+@dataclass(frozen=True)
+class Capacity:
+    cpus: int
+    gpus: int
+
+    def require(self, what: str, cpus: float = 0, gpus: float = 0) -> None:
+        """Ray would wait for ever on a request that cannot be met."""
+        for kind, needed, present in (("GPU", gpus, self.gpus), ("CPU", cpus, self.cpus)):
+            if needed > present:
+                remedy = "Ask for fewer" if present else f"Run without {kind}s"
+                raise InputError(
+                    f"{needed:g} {kind}{'s' * (needed != 1)} needed for {what}, but {present or 'none'} "
+                    f"available. {remedy}, or submit the job to a cluster that has enough."
+                )
+
+
+def capacity(autoscaled: bool = True) -> Capacity:
+    """Of the cluster, with the nodes that its autoscaler may add. With no cluster, of the embedded one."""
+    if not ray.is_initialized():
+        import torch
+
+        return Capacity(allowed_cpus(), torch.cuda.device_count())
+    now = ray.cluster_resources()
+    most = (autoscaled and state.state.get_max_resources_from_cluster_config()) or {}
+    return Capacity(*(int(max(now.get(kind, 0), most.get(kind, 0))) for kind in ("CPU", "GPU")))
+
+
+@contextmanager
+def cluster(
+    check: Callable[[Capacity], object] = lambda capacity: None, **options: Any
+) -> Iterator[Capacity]:
+    """Join the cluster in `RAY_ADDRESS`, which `ray job submit` sets, or else start an embedded one.
+
+    A connection that is already open is used, and left open. `check` may refuse the cluster, and does so
+    before an embedded one is started. `options` go to `ray.init` for an embedded one.
+    """
+    if ray.is_initialized():
+        check(capacity())
+        yield capacity()
+        return
+    address = os.environ.get("RAY_ADDRESS", "local").strip() or "local"
+    if address == "local":
+        check(capacity())
+    with _embedded(options) if address == "local" else _joined(address):
+        check(capacity())
+        yield capacity()
+
+
+def on_node(node_id: str | None = None) -> NodeAffinitySchedulingStrategy:
+    """A `scheduling_strategy` for the given node, or for this process's own."""
+    return NodeAffinitySchedulingStrategy(node_id or ray.get_runtime_context().get_node_id(), soft=False)
+
+
+@contextmanager
+def _connected(**options: Any) -> Iterator[None]:
+    try:
+        ray.init(**{"logging_level": logging.ERROR, "log_to_driver": False, **options})
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    remedy = "Use `ray job submit`, or unset RAY_ADDRESS to run on this machine."
+    if "://" in address:
+        raise InputError(f"RAY_ADDRESS is a URL, and a job must run inside its cluster. {remedy}")
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        except (OSError, ValueError, OverflowError):
+            raise InputError(f"No Ray cluster answers at RAY_ADDRESS={address}. {remedy}") from None
+    # Workers run the driver's code, whatever is installed there, unless the submitter sent modules.
+    submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    with _connected(
+        address=address, runtime_env={} if "py_modules" in submitted else {"py_modules": [PACKAGE]}
+    ):
+        yield
+
+
+@contextmanager
+def _embedded(options: dict[str, Any]) -> Iterator[None]:
+    """A private cluster: on loopback, behind a random token, silent, and gone without trace afterwards."""
+    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    if len(os.fsencode(Path(root).absolute())) > LONGEST_TEMP_ROOT or not Path(root).is_dir():
+        root = "/tmp"
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    private = {
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps every listener on loopback.
+        "RAY_enable_worker_prestart": "0",  # Such workers lack our runtime environment, and are never used.
+        "RAY_prestart_worker_first_driver": "0",
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "PYTHONUSERBASE": site.getuserbase(),  # Otherwise it would move with HOME.
+    }
+    home, here = str(Path.home()), capacity()
+    with (
+        tempfile.TemporaryDirectory(
+            prefix="bf", dir=Path(root).absolute(), ignore_cleanup_errors=True
+        ) as temp,
+        patch.dict(os.environ, private | {"RAY_TMPDIR": temp, "HOME": temp}),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process read the variable at import.
+    ):
+        # A head asks cloud metadata addresses what it runs on, unless its HOME holds this file.
+        Path(temp, "ray_bootstrap_config.yaml").write_text("{}")
+        defaults = {
+            "num_cpus": here.cpus,
+            "num_gpus": here.gpus,
+            "include_dashboard": False,
+            "runtime_env": {"py_modules": [PACKAGE], "env_vars": {"HOME": home}},
+        }
+        with _connected(address="local", **defaults | options):
+            os.environ["HOME"] = home
+            yield

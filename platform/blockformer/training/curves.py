@@ -1,0 +1,29 @@
+"""A figure of a run's history."""
+
+import io
+import os
+import tempfile
+from unittest.mock import patch
+
+
+def learning_curves(history: list[dict[str, float]]) -> bytes:
+    """A PNG of the losses and errors at each checkpoint."""
+    # On its first import matplotlib writes a font cache, by default in the user's home.
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.dict(os.environ, {"MPLCONFIGDIR": scratch, **os.environ}),
+    ):
+        from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    panels = {
+        "loss": {"train_loss": "training", "validation_loss": "validation"},
+        "validation error, bins": {"validation_error": "mean", "validation_median_error": "median"},
+    }
+    for axes, (title, lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for key, label in lines.items():
+            axes.plot([row["samples"] for row in history], [row[key] for row in history], ".-", label=label)
+        axes.set(xlabel="samples", ylabel=title)
+        axes.legend(frameon=False)
+    figure.savefig(image := io.BytesIO(), format="png", dpi=110)
+    return image.getvalue()

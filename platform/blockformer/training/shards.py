@@ -1,0 +1,114 @@
+"""Simulated batches as Arrow files. A shard's bytes depend on the data settings and its number alone."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from blockformer import simulation
+from blockformer.simulation.batch import Batch
+from blockformer.training.config import DataConfig, Split
+from blockformer.training.folder import Folder
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+SHARD_SAMPLES, SHARD_BATCHES = 1024, 32
+"""The most that a shard holds: about a second of simulation, so that training starts early."""
+SAMPLED_BATCHES = 64
+
+
+class Shard(NamedTuple):
+    split: Split
+    batches: range
+
+    @property
+    def name(self) -> str:
+        return f"{self.split}-{self.batches.start:08d}.arrow"
+
+
+@dataclass(frozen=True)
+class Shards:
+    """The files of one data set, whether or not they exist yet. It can be sent to another process."""
+
+    folder: Folder
+    data: DataConfig
+
+    @classmethod
+    def under(cls, root: Folder, data: DataConfig) -> Self:
+        """In a subfolder named for the settings and the simulators' code, so no stale shard is ever read."""
+        digest = hashlib.sha256(f"{FORMAT_VERSION} {np.__version__} {data.model_dump_json()}".encode())
+        for source in sorted(Path(simulation.__file__).parent.glob("*.py")):
+            digest.update(source.read_bytes())
+        return cls(root / f"{data.simulator.kind}-{digest.hexdigest()[:12]}", data)
+
+    @property
+    def batches_per_shard(self) -> int:
+        return min(max(SHARD_SAMPLES // self.data.batch_size, 1), SHARD_BATCHES)
+
+    def holding(self, split: Split, index: int) -> Shard:
+        first = index - index % self.batches_per_shard
+        return Shard(split, range(first, min(first + self.batches_per_shard, self._count(split))))
+
+    def of(self, split: Split, batches: range | None = None) -> list[Shard]:
+        """The shards of a split, or those among them that hold any of `batches`."""
+        start, stop = (0, self._count(split)) if batches is None else (batches.start, batches.stop)
+        firsts = range(
+            self.holding(split, start).batches.start, min(stop, self._count(split)), self.batches_per_shard
+        )
+        return [self.holding(split, first) for first in firsts]
+
+    def missing(self) -> list[Shard]:
+        """In the order in which training needs them."""
+        present = set(self.folder.names())
+        return [shard for shard in self.of("validation") + self.of("train") if shard.name not in present]
+
+    def manifest(self) -> dict[str, Any]:
+        listed = [
+            {"name": shard.name, "first_batch": shard.batches.start, "batches": len(shard.batches)}
+            for shard in self.of("validation") + self.of("train")
+        ]
+        return {"format_version": FORMAT_VERSION, "data": self.data.model_dump(), "shards": listed}
+
+    def write_manifest(self) -> None:
+        """Before the first shard, so that a reader knows what is to come."""
+        self.folder.write_json(MANIFEST, FORMAT_VERSION, self.manifest())
+
+    def write(self, shard: Shard) -> None:
+        """Simulate a shard. Each batch is one record batch of one row, with its arrays flattened."""
+        records = [_record(self.data.batch(shard.split, index)) for index in shard.batches]
+        schema = records[0].schema.with_metadata({"format_version": str(FORMAT_VERSION)})
+        with self.folder.writing(shard.name) as path, pa.ipc.new_file(str(path), schema) as writer:
+            for record in records:
+                writer.write_batch(record)
+
+    def read(self, split: Split, index: int) -> Batch | None:
+        """Read-only views of one batch, or None if its shard is absent or not whole."""
+        shard = self.holding(split, index)
+        try:
+            with self.folder.open(shard.name) as file:
+                record = pa.ipc.open_file(file).get_batch(index - shard.batches.start)
+        except (OSError, pa.ArrowInvalid):
+            return None
+        cells = {name: record[name][0].values.to_numpy() for name in record.schema.names}
+        arrays = {k: cell.reshape(cells[f"{k}.shape"]) for k, cell in cells.items() if f"{k}.shape" in cells}
+        return Batch(arrays, tuple(cells["widths"].tolist()))
+
+    def _count(self, split: Split) -> int:
+        return self.data.train_batches if split == "train" else self.data.validation_batches
+
+
+def batch_bytes(data: DataConfig) -> float:
+    """An estimate of the mean size of a batch. Shapes vary between batches, so many small ones are drawn."""
+    small = data.model_copy(update={"batch_size": 1})
+    sample = [small.batch("train", index) for index in range(min(SAMPLED_BATCHES, data.train_batches))]
+    return data.batch_size * sum(a.nbytes for batch in sample for a in batch.arrays.values()) / len(sample)
+
+
+def _record(batch: Batch) -> pa.RecordBatch:
+    cells = {"widths": np.array(batch.widths, np.int64)}
+    for name, array in batch.arrays.items():
+        cells |= {name: array.ravel(), f"{name}.shape": np.array(array.shape, np.int64)}
+    return pa.record_batch({k: pa.LargeListArray.from_arrays([0, len(v)], v) for k, v in cells.items()})
