@@ -64,8 +64,8 @@ def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
     edges = np.cumsum([0, *(-(-call.length // genome.cell_size) for call in calls)])
     size = edges[-1]
     _heatmap(axes, genome.ratio, (0, size, size, 0), quantile=0.999, bar=(0.78, 1.012, 0.22, 0.016))
-    axes.hlines(edges[1:-1], 0, size, color=GREY, linewidth=0.25)
-    axes.vlines(edges[1:-1], 0, size, color=GREY, linewidth=0.25)
+    axes.hlines(edges[1:-1], 0, size, color=GREY, linewidth=0.4)
+    axes.vlines(edges[1:-1], 0, size, color=GREY, linewidth=0.4)
 
     # Names are thinned where chromosomes are too narrow for them.
     ticks: dict[float, str] = {}
@@ -85,7 +85,7 @@ def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
     rings: dict[str, list[tuple[float, float]]] = {status: [] for status in MARKS}
     for (row, first), (column, second) in combinations(spots, 2):
         rings["called" if first == second == "called" else "uncertain"].append((column, row))
-    area = np.clip(125 / len(calls), 2.2, 20) ** 2
+    area = np.clip(125 / len(calls), 2.2, 15) ** 2
     for status, points in rings.items():
         x, y = np.reshape(points, (-1, 2)).T
         mark = MARKS[status]
