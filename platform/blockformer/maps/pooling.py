@@ -29,6 +29,20 @@ def pool(contact_map: ContactMap, groups: np.ndarray, size: int, *, skip_diagona
     return upper + upper.T
 
 
+def bin_totals(contact_map: ContactMap, sequences: Sequence[int]) -> np.ndarray:
+    """Each bin's contacts with the other bins of the given sequences: a measure of its coverage."""
+    kept = np.repeat(np.isin(np.arange(len(contact_map.names)), sequences), np.diff(contact_map.offsets))
+    totals = np.zeros(contact_map.n_bins)
+    for bin1, bin2, counts in contact_map.pixels():
+        wanted = bin1 != bin2
+        if not kept.all():
+            wanted &= kept.take(bin1) & kept.take(bin2)
+        weights = np.multiply(counts, wanted, dtype=np.float64)
+        np.add.at(totals, bin1, weights)
+        np.add.at(totals, bin2, weights)
+    return totals
+
+
 @dataclass(frozen=True)
 class DenseMap:
     """Some sequences of a map as one symmetric matrix. `lengths` and `bin_size` are in bp."""

@@ -61,7 +61,9 @@ class CountSimulator(Settings):
         absorbed = (means / means[:, rows].mean(1, keepdims=True)) ** np.minimum(g.uniform(0, 1.3), 1)
         absorbed *= np.exp(g.uniform(0, 0.12) * g.noise() + g.uniform(0, 0.12) * g.field(5))
         if bias is None:
-            seen, measured = nucleus.coverage.mean(0), nucleus.coverage * absorbed
+            seen = nucleus.coverage.mean(0)
+            # A map that has no finer bins than these shows nothing within a bin.
+            measured = np.where(g.chance(0.2), seen, nucleus.coverage) * absorbed
         else:
             seen = bias.astype(np.float32) / absorbed
             measured = np.broadcast_to(bias.astype(np.float32), nucleus.coverage.shape)

@@ -41,4 +41,5 @@ def coverage(grid: Grid, centromeres: np.ndarray, half_gaps: np.ndarray, activit
     decoys = g.chance(g.log_uniform(0.03, 0.7), n) * g.log_uniform(0.12, 5, n) * g.unit
     seen *= np.abs(g.parts - g.spread(g.places())) >= g.spread(np.minimum(decoys, 0.2 * g.lengths))
     seen *= (g.parts < g.length) | (g.middle < 1)
-    return seen * bias
+    uneven = g.uniform(0, 0.7) * (2 * g.rng.random(seen.shape, np.float32) - 1)
+    return seen * bias * (1 + uneven)

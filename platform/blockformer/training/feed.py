@@ -7,7 +7,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from blockformer.model.base import Inputs
-from blockformer.training.config import DataConfig, Split
+from blockformer.training.data import DataConfig, Split
 
 Feed = Callable[[Split, Sequence[int]], Iterator[Inputs]]
 """Yields the batches of a split that have the given numbers, in that order."""

@@ -43,17 +43,16 @@ def train(
 ) -> Network:
     """Train, and return the network with the lowest validation loss, on the CPU.
 
-    Inside a torch process group this runs as DDP: each rank takes its own batch at every step.
+    Inside a torch process group this runs as DDP: every rank's feed yields its own part of each
+    training batch, so the number of workers changes the result by rounding only.
     """
-    rank, world = (
-        (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
-    )
     with torch.random.fork_rng([]):
         torch.manual_seed(config.seed)
         network = config.model.build().to(device)
-    wrapped = nn.parallel.DistributedDataParallel(network) if world > 1 else network
+    parallel = distributed.is_initialized() and distributed.get_world_size() > 1
+    wrapped = nn.parallel.DistributedDataParallel(network) if parallel else network
     stepper = Stepper(network, wrapped, config, device)
-    order = batch_order(config, world)[:, rank].tolist()
+    order = batch_order(config)
     steps, step, best, metrics = len(order), 0, {}, {"best_loss": np.inf, "samples": 0.0}
     if resume is not None:
         _restore(resume, stepper)
@@ -77,8 +76,8 @@ def train(
         metrics = metrics | validate(network, validation)
         metrics |= {
             "train_loss": train_loss,
-            "samples": step * world * config.data.batch_size,
-            "samples_per_second": (stop - first) * world * config.data.batch_size / seconds,
+            "samples": step * config.data.batch_size,
+            "samples_per_second": (stop - first) * config.data.batch_size / seconds,
             "waiting_share": waited / seconds,
         }
         if not np.isfinite(metrics["validation_loss"]):
@@ -91,12 +90,12 @@ def train(
     return network.cpu().eval()
 
 
-def batch_order(config: TrainConfig, world: int) -> np.ndarray:
-    """Batch numbers as (steps, ranks). The first epoch is in order, so it can start before the rest exists."""
+def batch_order(config: TrainConfig) -> list[int]:
+    """The batch of each step. The first epoch is in order, so it can start before the rest exists."""
     count = config.data.train_batches
     rng = np.random.default_rng(config.seed)
     order = np.concatenate([np.arange(count), *(rng.permutation(count) for _ in range(config.epochs - 1))])
-    return np.resize(order, (max(len(order) // world, 1), world))
+    return order.tolist()
 
 
 def learning_rate(config: TrainConfig, step: int, steps: int) -> float:

@@ -7,7 +7,8 @@ from blockformer.model.blockformer import BlockFormerConfig
 from blockformer.simulation.counts import CountSimulator
 from blockformer.simulation.paper import PaperSimulator
 from blockformer.training import loop_presets
-from blockformer.training.config import DataConfig, TrainConfig
+from blockformer.training.config import TrainConfig
+from blockformer.training.data import DataConfig
 
 
 def default() -> TrainConfig:
@@ -22,9 +23,9 @@ def default() -> TrainConfig:
 
 def demo() -> TrainConfig:
     """A small model that learns yeast-like maps in about a minute on two cores."""
-    simulator = CountSimulator(blocks=(1, 2, 4), bins=(6, 52), depth=(1.0, 300.0))
+    simulator = CountSimulator(blocks=(1, 2, 4), bins=(6, 52), depth=(1.0, 300.0), wild=0, absent=0, faults=0)
     return TrainConfig(
-        data=DataConfig(simulator=simulator, batch_size=12, train_batches=4000, validation_batches=16),
+        data=DataConfig(simulator=simulator, batch_size=24, train_batches=2000, validation_batches=16),
         model=BlockFormerConfig(width=24, depth=2, heads=2),
         learning_rate=6e-3,
         checkpoints=5,
