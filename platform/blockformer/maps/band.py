@@ -49,13 +49,13 @@ class Band:
         bias[bias < MIN_BIAS] = 0
         return cls(counts, bias.astype(np.float32), decay.astype(np.float32))
 
-    def windows(self, rows: np.ndarray, columns: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Counts and expected counts, each (windows, size, size), from the given top left pixels.
+    def windows(self, corners: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Counts and expected counts, each (windows, size, size), from top left pixels (windows, 2).
 
         Both are 0 off the sequence, off the band, below the diagonal and in empty bins.
         """
         bins, width = self.counts.shape
-        steps = np.arange(size)
+        (rows, columns), steps = corners.T, np.arange(size)
         row, column = rows[:, None] + steps, columns[:, None] + steps
         # A window holds 2 * size - 1 diagonals; its row r sees `size` of them, from `size - 1 - r` on.
         diagonals = (columns - rows)[:, None] + np.arange(1 - size, size)
@@ -63,6 +63,11 @@ class Band:
         expected = _within(self.bias, row)[:, :, None] * _within(self.bias, column)[:, None, :] * decay
         places = (row.clip(0, bins - 1) * width - row)[:, :, None] + column[:, None, :]
         return self.counts.take(places, mode="clip") * (expected > 0), expected
+
+    def enrichment(self, corners: np.ndarray, size: int, unseen: float = 0) -> np.ndarray:
+        """Observed over expected in the same windows, and `unseen` where nothing is expected."""
+        values, expected = self.windows(corners, size)
+        return np.divide(values, expected, out=np.full_like(values, unseen), where=expected > 0)
 
 
 def read_counts(contact_map: ContactMap, sequence: int, factor: int, width: int) -> np.ndarray:

@@ -21,6 +21,8 @@ DEPTH_DISTANCE = 20
 TILE = 256
 """Rows simulated at a time, and the length of a training chromosome."""
 WINDOWS_PER_TILE = 12
+SHORT_SHARE = 0.15
+"""This share of the training chromosomes is shorter, down to less than a window."""
 
 
 class Chromosome(NamedTuple):
@@ -78,26 +80,31 @@ class CisSimulator(Settings):
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
         """`target` is (samples, MAX_LOOPS, 2): rows and columns within the window, padded with NaN."""
-        parts = [self._windows(rng) for _ in range(-(-samples // WINDOWS_PER_TILE))]
+        parts: list[tuple[np.ndarray, ...]] = []
+        while sum(len(part[0]) for part in parts) < samples:
+            bins = int(log_uniform(rng, 20, TILE)) if rng.random() < SHORT_SHARE else TILE
+            parts.append(self._windows(rng, bins))
         values, expected, target = (np.concatenate(part)[:samples] for part in zip(*parts, strict=True))
         extent = np.full(samples, WINDOW, np.float32)
         return Batch({"values": values, "expected": expected, "target": target, "extent": extent}, (WINDOW,))
 
-    def _windows(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Windows of one short chromosome, normalised as a real one is."""
-        counts, loops = self.chromosome(rng, TILE, TILE)
+    def _windows(self, rng: np.random.Generator, bins: int) -> tuple[np.ndarray, ...]:
+        """Windows of one chromosome, normalised as a real one is."""
+        counts, loops = self.chromosome(rng, bins, bins)
         band = Band.fit(counts)
         # On a long chromosome the decay is an average, from which each neighbourhood departs.
-        tilt = rng.normal(0, 0.15) + rng.normal(0, 0.18) * np.log((np.arange(TILE) + 2) / 12)
+        tilt = rng.normal(0, 0.15) + rng.normal(0, 0.18) * np.log((np.arange(bins) + 2) / 12)
         band = Band(counts, band.bias, band.decay * np.exp(tilt, dtype=np.float32))
-        distance = (rng.random(WINDOWS_PER_TILE) ** 2 * (TILE - WINDOW)).astype(int)
-        rows = rng.integers(-WINDOW // 4, TILE - distance - 3 * WINDOW // 4)
+        # Most loops are near the diagonal, and so are most windows.
+        spread = rng.random(max(WINDOWS_PER_TILE * bins // TILE, 1)) ** 2.5
+        distance = (spread * max(bins - WINDOW, 0)).astype(int)
+        rows = rng.integers(-WINDOW // 4, np.maximum(bins - distance - 3 * WINDOW // 4, 0))
         corners = np.stack([rows, rows + distance], 1)
         target = np.full((len(rows), MAX_LOOPS, 2), np.nan, np.float32)
         for slots, places in zip(target, loops - corners[:, None], strict=True):
             inside = places[(np.abs(places - WINDOW / 2) < WINDOW / 2 + 0.5).all(1)][:MAX_LOOPS]
             slots[: len(inside)] = inside
-        return *band.windows(rows, rows + distance, WINDOW), target
+        return *band.windows(corners, WINDOW), target
 
 
 def _decay(rng: np.random.Generator, width: int) -> np.ndarray:

@@ -87,7 +87,7 @@ class Folding:
         return self.dots[inside & (1 + self.dots[:, 2] >= MIN_ENRICHMENT), :2]
 
     def enrichment(self, start: int, stop: int, end: int) -> np.ndarray:
-        """The factor on the distance decay for rows `start:stop` and columns `start:end`, above the diagonal."""
+        """The factor on the decay for rows `start:stop` and columns `start:end`, above the diagonal."""
         row, column = (np.arange(start, last, dtype=np.float32) + 0.5 for last in (stop, end))
         near = self.domains[
             (self.domains[:, 1] > start - DOT_RADIUS) & (self.domains[:, 0] < stop + DOT_RADIUS)

@@ -12,7 +12,7 @@ def loops() -> TrainConfig:
     return TrainConfig(
         data=DataConfig(simulator=CisSimulator(), batch_size=192, train_batches=2000, validation_batches=20),
         model=BlockFormerConfig(features="cis", head="loop", encoding="2d", halo=4),
-        epochs=6,
+        epochs=7,
         learning_rate=4e-3,
         weight_decay=0.05,
     )

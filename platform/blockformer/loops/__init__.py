@@ -1,0 +1,1 @@
+"""Chromatin loops: a band along the diagonal, scanned by a network that was trained on simulations."""

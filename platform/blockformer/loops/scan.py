@@ -1,0 +1,108 @@
+"""Running the loop model over a band, and reading loops off the mass that it gives to each pixel."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from blockformer.maps.band import Band
+from blockformer.model.base import Inputs, Network
+from blockformer.simulation.batch import Batch
+from blockformer.simulation.cis import WINDOW
+
+MARGIN = 8
+"""A window answers only for the pixels that have this many bins of context on every side."""
+CORE = WINDOW - 2 * MARGIN
+WINDOWS_PER_BATCH = 16
+"""Few enough for the activations to stay in the processor's cache."""
+MIN_MASS = 2e-4
+"""Pixels with less are not kept. Together, those of one loop would add at most 0.005 to its score."""
+SECOND_LOOK = 0.03
+"""A window with this much mass in one pixel is also read mirrored, and the two answers are averaged."""
+REACH = 2
+"""A loop's mass lies within this many bins of its summit."""
+
+
+class Spots(NamedTuple):
+    """`positions` (spots, 2) are rows and columns in bins; bin `i` covers `[i, i + 1)`."""
+
+    positions: np.ndarray
+    scores: np.ndarray
+
+
+def band_width(max_distance: int) -> int:
+    """The diagonals that the windows see when loops of up to `max_distance` bins are wanted."""
+    return max_distance + 4 * REACH + CORE + WINDOW
+
+
+def cells_between(start: int, stop: int, min_distance: int, max_distance: int) -> np.ndarray:
+    """The cells (cells, 2) that hold the loops between two bins and two distances.
+
+    Cells are the squares of CORE bins on one fixed grid, so a loop's score never depends on the request.
+    """
+    first, last = max(start - 2 * REACH, 0) // CORE, (stop + 2 * REACH) // CORE
+    steps = np.arange(max(min_distance - 4 * REACH, 0) // CORE, -(-(max_distance + 4 * REACH) // CORE) + 1)
+    rows = np.arange(first, last + 1)[:, None]
+    cells = np.stack(np.broadcast_arrays(rows, rows + steps), 2).reshape(-1, 2)
+    return cells[cells[:, 1] <= last]
+
+
+def cells_around(positions: np.ndarray, reach: float) -> np.ndarray:
+    """The cells that hold the loops within `reach` bins of the given positions."""
+    corners = (reach + 2 * REACH) * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    return np.unique(((positions[:, None] + corners) // CORE).astype(int).reshape(-1, 2), axis=0)
+
+
+def scan(network: Network, band: Band, cells: np.ndarray) -> Spots:
+    """Every spot that the network sees in the cells, however unlikely."""
+    pixels, masses = [np.zeros((0, 2), int)], [np.zeros(0, np.float32)]
+    for at in range(0, len(cells), WINDOWS_PER_BATCH):
+        corners = cells[at : at + WINDOWS_PER_BATCH] * CORE
+        values, expected = band.windows(corners - MARGIN, WINDOW)
+        seen = values.any((1, 2))
+        if not seen.any():
+            continue
+        corners, values, expected = corners[seen], values[seen], expected[seen]
+        mass = _mass(network, values, expected)
+        again = mass.max((1, 2)) > SECOND_LOOK
+        if again.any():
+            mirrored = _mass(network, _mirror(values[again]), _mirror(expected[again]))
+            mass[again] = (mass[again] + _mirror(mirrored)) / 2
+        window, row, column = np.nonzero(mass > MIN_MASS)
+        pixels.append(corners[window] + np.stack([row, column], 1))
+        masses.append(mass[window, row, column])
+    return gather_spots(np.concatenate(pixels), np.concatenate(masses))
+
+
+def gather_spots(pixels: np.ndarray, mass: np.ndarray) -> Spots:
+    """One spot for each local maximum of a sparse image: the sum and the centroid of the mass around it."""
+    if not len(mass):
+        return Spots(np.zeros((0, 2)), np.zeros(0))
+    stride = np.array([pixels.max() + 2 * REACH + 1, 1])
+    order = np.argsort(pixels @ stride)
+    pixels, mass = pixels[order], mass[order]
+    keys, steps = pixels @ stride, np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1).T
+
+    summits = np.flatnonzero(mass > 10 * MIN_MASS)
+    wanted = keys[summits, None] + steps @ stride
+    index = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    around = mass[index] * (keys[index] == wanted)
+    highest = around.argmax(1) == len(steps) // 2
+    summits, index, around = summits[highest], index[highest], around[highest]
+
+    # A pixel between two summits goes mostly to the nearer one.
+    claims = np.exp(-np.square(steps).sum(1)) * (around > 0)
+    shares = around * claims / np.bincount(index.ravel(), claims.ravel(), len(keys))[index].clip(1e-30)
+    scores = shares.sum(1)
+    return Spots(pixels[summits] + 0.5 + shares @ steps / scores[:, None], scores.clip(max=1))
+
+
+@torch.inference_mode()
+def _mass(network: Network, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    logits = network(Inputs.of(Batch({"values": values, "expected": expected}, (WINDOW,))))
+    return logits[:, MARGIN:-MARGIN, MARGIN:-MARGIN].sigmoid().numpy()
+
+
+def _mirror(windows: np.ndarray) -> np.ndarray:
+    """The same windows if the chromosome were read from its other end."""
+    return np.ascontiguousarray(windows[:, ::-1, ::-1].transpose(0, 2, 1))
