@@ -15,7 +15,7 @@ WINDOWS_PER_BATCH = 256
 
 
 def observed_over_expected(counts: np.ndarray) -> Band:
-    """Algorithm 5: the expected count is the mean of the pixel's diagonal, with no correction for coverage."""
+    """Algorithm 5: the expected count is the mean of the diagonal, with no correction for coverage."""
     bins, width = counts.shape
     means = counts.sum(0, dtype=np.float64) / np.maximum(bins - np.arange(width), 1)
     return Band(counts, np.ones(bins, np.float32), means.astype(np.float32))
@@ -43,7 +43,7 @@ def prelocalise(band: Band) -> np.ndarray:
 
 
 def locate(network: Network, band: Band, peaks: np.ndarray) -> np.ndarray:
-    """Algorithm 7: one pass over the window around each peak for its row, one over the transpose for its column.
+    """Algorithm 7: the window around each peak gives the row, and its transpose gives the column.
 
     The network pads and scales the window itself.
     """

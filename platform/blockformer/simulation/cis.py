@@ -61,14 +61,11 @@ class CisSimulator(Settings):
         for start in range(0, bins, TILE):
             stop, end = min(start + TILE, bins), min(start + TILE + width, bins)
             tile = np.zeros((stop - start, stop - start + width), np.float32)
-            tile[:, : end - start] = (folding.enrichment(start, stop, end) * bias[start:end])[
-                :, : tile.shape[1]
-            ]
+            tile[:, : end - start] = folding.enrichment(start, stop, end)
             rates[start:stop] = sliding_window_view(tile, width, 1).diagonal().T
-        rates *= bias[:, None] * decay
-        level = rates[:, : 2 * DEPTH_DISTANCE].sum(0) / decay[: 2 * DEPTH_DISTANCE]
         at = min(DEPTH_DISTANCE, bins // 2, width - 1)
-        rates *= log_uniform(rng, *self.depth) * (bins - at) / max(level[at], 1e-9)
+        rates *= decay * np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
+        rates *= bias[:, None] * sliding_window_view(np.pad(bias, (0, width - 1)), width)
 
         # Mismapped repeats and duplicates light up single pixels.
         strays = rng.integers(rates.size, size=rng.poisson(rates.size * 2e-5))

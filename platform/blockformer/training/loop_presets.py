@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from blockformer.model.blockformer import BlockFormerConfig
 from blockformer.simulation.cis import CisSimulator
-from blockformer.training.config import DataConfig, TrainConfig
+from blockformer.training.config import TrainConfig
+from blockformer.training.data import DataConfig
 
 
 def loops() -> TrainConfig:
