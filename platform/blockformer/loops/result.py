@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from blockformer.loops.request import Stretch
+from blockformer.maps.band import Band
+
 if TYPE_CHECKING:
     import pandas as pd
 
 PILE_RADIUS = 10
-VIEWS = 4
-"""How many stretches of the map are kept for the report."""
+VIEWS, VIEW_BINS = 4, 200
+"""The report shows this many parts of the map, of this size."""
 
 
 class Loop(NamedTuple):
@@ -65,3 +68,31 @@ class Loops:
         import pandas as pd
 
         return pd.DataFrame(self.loops, columns=Loop._fields).astype(Loop.__annotations__)
+
+
+def pile_up(band: Band, positions: np.ndarray) -> np.ndarray:
+    """The `pile` of the loops at `positions`, in bins."""
+    side = 2 * PILE_RADIUS + 1
+    pile = np.zeros((2, side, side))
+    for chunk in np.array_split(positions.astype(int), len(positions) // 1000 + 1):
+        windows = band.enrichment(chunk - PILE_RADIUS, side, unseen=np.nan)
+        pile += np.nansum(windows, 0), np.isfinite(windows).sum(0)
+    return pile
+
+
+def views_of(band: Band, name: str, bin_size: int, stretch: Stretch, positions: np.ndarray) -> list[View]:
+    """The squares that hold the most loops; of equals, those with the most bins in use."""
+    first, last = stretch.start // bin_size, -(-stretch.end // bin_size)
+    side = min(VIEW_BINS, last - first)
+    starts = np.arange(first, last - side + 1, max(side // 4, 1))
+    held = np.array([((positions >= at) & (positions < at + side)).all(1).sum() for at in starts])
+    used = np.concatenate([[0], np.cumsum(band.bias > 0)])
+    views: list[View] = []
+    for index in np.lexsort((used[starts] - used[starts + side], -held)):
+        start = int(starts[index])
+        if len(views) < VIEWS and all(abs(start - view.start // bin_size) >= side for view in views):
+            distance = np.abs(np.arange(side) - np.arange(side)[:, None])
+            contacts = band.enrichment(np.array([[start, start]]), side, unseen=np.nan)[0]
+            contacts *= band.decay.take(distance, mode="clip")
+            views.append(View(name, start * bin_size, int(held[index]), contacts))
+    return views

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from blockformer.loops.matching import match
 from blockformer.maps.band import Band
 from blockformer.model.base import Inputs, Network
 from blockformer.simulation.batch import Batch
@@ -21,6 +22,10 @@ SECOND_LOOK = 0.03
 """A window with this much mass in one pixel is also read mirrored, and the two answers are averaged."""
 REACH = 2
 """A loop's mass lies within this many bins of its summit."""
+MIN_DISTANCE = 3
+"""No loop is nearer to the diagonal than this many bins."""
+MIN_REFINED = 0.02
+"""A fainter spot says less about a candidate's position than the candidate does."""
 
 
 class Spots(NamedTuple):
@@ -47,12 +52,6 @@ def cells_between(start: int, stop: int, min_distance: int, max_distance: int) -
     return cells[cells[:, 1] <= last]
 
 
-def cells_around(positions: np.ndarray, reach: float) -> np.ndarray:
-    """The cells that hold the loops within `reach` bins of the given positions."""
-    corners = (reach + 2 * REACH) * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
-    return np.unique(((positions[:, None] + corners) // CORE).astype(int).reshape(-1, 2), axis=0)
-
-
 def scan(network: Network, band: Band, cells: np.ndarray) -> Spots:
     """Every spot that the network sees in the cells, however unlikely."""
     pixels, masses = [np.zeros((0, 2), int)], [np.zeros(0, np.float32)]
@@ -71,7 +70,21 @@ def scan(network: Network, band: Band, cells: np.ndarray) -> Spots:
         window, row, column = np.nonzero(mass > MIN_MASS)
         pixels.append(corners[window] + np.stack([row, column], 1))
         masses.append(mass[window, row, column])
-    return gather_spots(np.concatenate(pixels), np.concatenate(masses))
+    places, mass = np.concatenate(pixels), np.concatenate(masses)
+    inside = (places[:, 0] >= 0) & (np.diff(places)[:, 0] >= MIN_DISTANCE) & (places[:, 1] < len(band.bias))
+    return gather_spots(places[inside], mass[inside])
+
+
+def refine(network: Network, band: Band, positions: np.ndarray, reach: np.ndarray) -> Spots:
+    """Move each position to a spot within its `reach` bins. One with no spot stays, and scores 0."""
+    corners = (reach[:, None, None] + 2 * REACH) * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+    cells = np.unique(((positions[:, None] + corners) // CORE).astype(int).reshape(-1, 2), axis=0)
+    spots = scan(network, band, cells)
+    likely = np.flatnonzero(spots.scores >= MIN_REFINED)
+    moved, found = match(positions, spots.positions[likely], reach).T
+    refined = Spots(positions.copy(), np.zeros(len(positions)))
+    refined.positions[moved], refined.scores[moved] = (part[likely[found]] for part in spots)
+    return refined
 
 
 def gather_spots(pixels: np.ndarray, mass: np.ndarray) -> Spots:

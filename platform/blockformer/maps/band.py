@@ -70,15 +70,15 @@ class Band:
         return np.divide(values, expected, out=np.full_like(values, unseen), where=expected > 0)
 
 
-def read_counts(contact_map: ContactMap, sequence: int, factor: int, width: int) -> np.ndarray:
-    """The (bins, width) counts of a `Band` of one sequence, in bins `factor` times those of the map."""
-    start, stop = (int(offset) for offset in contact_map.offsets[sequence : sequence + 2])
-    counts = np.zeros((-(-(stop - start) // factor), width), np.float32)
-    for bin1, bin2, values in contact_map.pixels(start, stop):
-        row, column = (bin1 - start) // factor, (bin2 - start) // factor
-        kept = (column - row < width) & (bin2 < stop)
-        places = row.astype(np.int64) * (width - 1) + column
-        np.add.at(counts.reshape(-1), places[kept], values[kept].astype(np.float32))
+def read_counts(contact_map: ContactMap, sequence: int, width: int, rows: slice = slice(None)) -> np.ndarray:
+    """The (bins, width) counts of a `Band` of one sequence, or some of its rows."""
+    start, stop = contact_map.offsets[sequence : sequence + 2].tolist()
+    wanted = range(start, stop)[rows]
+    counts = np.zeros((len(wanted), width), np.float32)
+    for bin1, bin2, values in contact_map.pixels(wanted.start, wanted.stop):
+        kept = (bin2 - bin1 < width) & (bin2 < stop)
+        places = (bin1[kept] - wanted.start).astype(np.int64) * width + (bin2 - bin1)[kept]
+        np.add.at(counts.reshape(-1), places, values[kept].astype(np.float32))
     return counts
 
 

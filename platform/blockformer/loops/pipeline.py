@@ -1,0 +1,174 @@
+"""From a map to its loops: plan once, then search each sequence on its own."""
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from blockformer.errors import InputError
+from blockformer.loops import request, scan
+from blockformer.loops.depth import choose_bins
+from blockformer.loops.matching import match
+from blockformer.loops.request import Candidates, LoopSettings, Stretch
+from blockformer.loops.result import Loop, Loops, pile_up, views_of
+from blockformer.loops.scan import Spots
+from blockformer.maps.band import Band, read_counts
+from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.read import read_map
+from blockformer.model.base import Network
+from blockformer.model.store import load_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+READ_BINS = 700_000
+"""A file with several bin sizes is read at the finest that gives at most this many: 5 kb for a mammal."""
+MAX_BAND_PIXELS = 500_000_000
+"""2 GB. A human chromosome at 1 kb, searched up to 1 Mb, has 280 million."""
+CANDIDATE_REACH = 2.5
+"""How many bins a candidate may move, or half the width of its anchors if that is more."""
+
+
+def find_loops(source: Any, **options: Any) -> "pd.DataFrame":
+    """The table of `blockformer loops`, from a path, a `cooler.Cooler` or a ContactMap.
+
+    The options are those of `plan_search`. Notes on how the map was read are logged as warnings.
+    """
+    search = plan_search(source, **options)
+    for note in search.notes:
+        logging.getLogger(__name__).warning(note)
+    return search.run().table()
+
+
+def plan_search(
+    source: Any, *, resolution: int | None = None, bins: Any = None, assembly: Any = None, **options: Any
+) -> "Search":
+    """Check everything and choose the bin size. `options` are the fields of `LoopSettings`."""
+    settings = LoopSettings.parse(options)
+    network = _network(settings)
+    read = read_map(source, resolution=resolution, bins=bins, assembly=assembly, max_bins=READ_BINS)
+    stretches = request.stretches(read, settings)
+    contact_map, scale, notes = choose_bins(read, keep=resolution is not None)
+    size = contact_map.bin_size
+    farthest = min(request.MAX_DISTANCE, request.MAX_DISTANCE_BINS * size)
+    candidates, rows = None, 0
+    if settings.candidates is not None:
+        candidates, rows = request.read_candidates(settings.candidates, contact_map)
+        stretches = [stretch for stretch in stretches if stretch.sequence in candidates]
+    defaults = {"max_distance": farthest, "threshold": request.THRESHOLD if candidates is None else 0}
+    settings = settings.updated({k: v for k, v in defaults.items() if getattr(settings, k) is None})
+    sizes = np.diff(contact_map.offsets)
+    stretches = [stretch for stretch in stretches if sizes[stretch.sequence] >= request.MIN_BINS]
+    if not stretches and candidates is None:
+        raise InputError(
+            f"Bins of {size:,} bp are too coarse for loops here: no sequence to search has "
+            f"{request.MIN_BINS} of them. Use a finer map or --resolution."
+        )
+    search = Search(contact_map, scale, network, settings, stretches, candidates, rows, read.notes + notes)
+    search.check()
+    return search
+
+
+def _network(settings: LoopSettings) -> Network:
+    network = load_model(settings.model).network
+    if _scans(network):
+        return network
+    if getattr(network.config, "features", None) != "scaled":
+        raise InputError(f"The model {settings.model} is not for loops. Use --model loops or --model paper.")
+    if settings.candidates is None:
+        raise InputError(
+            "The paper's method only moves loops that another caller has found. Add --candidates FILE.bedpe, "
+            "or leave out --model."
+        )
+    if settings.threshold is not None:
+        raise InputError("The paper's method gives no score. Leave out --threshold.")
+    return network
+
+
+def _scans(network: Network) -> bool:
+    return getattr(network.config, "head", None) == "loop"
+
+
+@dataclass(frozen=True)
+class Search:
+    """A checked request. `settings` has every default filled in; `candidate_rows` counts the file's rows."""
+
+    contact_map: ContactMap
+    scale: float
+    network: Network
+    settings: LoopSettings
+    stretches: list[Stretch]
+    candidates: dict[int, Candidates] | None
+    candidate_rows: int
+    notes: tuple[str, ...]
+
+    @property
+    def distances(self) -> tuple[int, int]:
+        """The nearest and the farthest that two anchors may be, in bp."""
+        return self.settings.min_distance, self.settings.max_distance or 0
+
+    def check(self) -> None:
+        (nearest, farthest), size = self.distances, self.contact_map.bin_size
+        if farthest <= max(nearest, scan.MIN_DISTANCE * size):
+            raise InputError(
+                f"No loop can lie between {nearest:,} and {farthest:,} bp. Give --max-distance in bp, above "
+                f"--min-distance and above {scan.MIN_DISTANCE} bins of {size:,} bp."
+            )
+        pixels = max((np.prod(self._shape(stretch), dtype=float) for stretch in self.stretches), default=0)
+        if pixels > MAX_BAND_PIXELS:
+            raise InputError(
+                f"This search needs {pixels:,.0f} pixels of one sequence at once, and the limit is "
+                f"{MAX_BAND_PIXELS:,}. Lower --max-distance, or use larger bins with --resolution."
+            )
+
+    def run(self) -> Loops:
+        return Loops.joined(map(self.search, self.stretches))
+
+    def search(self, stretch: Stretch) -> Loops:
+        """The loops of one of `stretches`. Bias and decay always come from the whole sequence."""
+        size, (nearest, farthest) = self.contact_map.bin_size, self.distances
+        name, length = self.contact_map.names[stretch.sequence], self.contact_map.lengths[stretch.sequence]
+        counts = read_counts(self.contact_map, stretch.sequence, self._shape(stretch)[1])
+        counts *= self.scale
+        band = Band.fit(counts)
+        if self.candidates is None:
+            limits = (stretch.start, stretch.end, nearest, min(farthest, length))
+            spots = scan.scan(self.network, band, scan.cells_between(*(int(x // size) for x in limits)))
+        else:
+            middles, widths = self.candidates[stretch.sequence]
+            near = np.diff(middles)[:, 0] <= farthest
+            reach = np.maximum(widths[near].max(1) / size / 2, CANDIDATE_REACH).clip(max=scan.CORE / 3)
+            spots = self._refine(band, middles[near] / size, reach)
+
+        middles = np.round(spots.positions * size).clip(0, length - 1).astype(int)
+        first, second = middles.T
+        kept = (first >= stretch.start) & (second < stretch.end) & ~(spots.scores < self.settings.threshold)
+        kept &= (second - first >= nearest) & (second - first <= farthest)
+        order = np.flatnonzero(kept)[np.lexsort((second[kept], first[kept]))]
+        # An anchor at the end of a sequence is narrower, so that its middle stays on the estimate.
+        halves = np.minimum(np.minimum(middles, length - middles), size // 2)[order]
+        starts, ends = middles[order] - halves, middles[order] + np.maximum(halves, 1)
+        loops = [
+            Loop(name, start[0], end[0], name, start[1], end[1], round(score, 3))
+            for start, end, score in zip(
+                starts.tolist(), ends.tolist(), spots.scores[order].tolist(), strict=True
+            )
+        ]
+        positions = spots.positions[order]
+        return Loops(loops, pile_up(band, positions), views_of(band, name, size, stretch, positions))
+
+    def _shape(self, stretch: Stretch) -> tuple[int, int]:
+        offsets = self.contact_map.offsets
+        bins = int(offsets[stretch.sequence + 1] - offsets[stretch.sequence])
+        return bins, min(scan.band_width(self.distances[1] // self.contact_map.bin_size), bins)
+
+    def _refine(self, band: Band, positions: np.ndarray, reach: np.ndarray) -> Spots:
+        if _scans(self.network):
+            return scan.refine(self.network, band, positions, reach)
+        from blockformer.loops import paper
+
+        band = paper.observed_over_expected(band.counts)
+        peaks = paper.prelocalise(band)
+        peaks = peaks[match(positions, peaks + 0.5, reach)[:, 1]]
+        return Spots(np.sort(paper.locate(self.network, band, peaks)), np.full(len(peaks), np.nan))
