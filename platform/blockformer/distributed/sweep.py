@@ -1,0 +1,229 @@
+"""A sweep on Ray Tune. Tune places, retries and stops the trials; the sweep's own ledger remembers them.
+
+`Tuner.restore` would unpickle files from the output folder, and start from a stale snapshot. So every job
+makes a new Tune experiment of the trials that are left, and each trial resumes from its own checkpoint.
+"""
+
+import logging
+import math
+import os
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+
+from blockformer.distributed import metrics
+from blockformer.distributed.runtime import Capacity, cluster
+from blockformer.distributed.shards import FREE_SHARE, free_bytes, simulate
+from blockformer.distributed.storage import require_shared
+from blockformer.distributed.tracking import MlflowTracker, tracked
+from blockformer.errors import InputError
+from blockformer.model.store import FILE_NAME
+from blockformer.training.run import flatten
+from blockformer.training.sweep import RESULTS, Sweep
+from blockformer.training.sweep_search import Trial
+from blockformer.training.sweep_trial import Progress, Task
+
+SCRATCH = ".tune"
+RESTARTS = 5
+"""Of a trial whose process or node dies."""
+OPTUNA_ROUNDS = 4
+"""Optuna learns only from trials that have ended, so by default at most a quarter run at once."""
+TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "3600",
+}
+MLFLOW_STATUS = {"finished": "FINISHED", "stopped": "KILLED", "diverged": "FAILED", "failed": "FAILED"}
+
+
+def sweep_on_ray(
+    sweep: Sweep,
+    disk_bytes: float,
+    *,
+    device: str = "auto",
+    parallel: int | None = None,
+    cpus: int = 1,
+    gpus: float = 1,
+) -> None:
+    """Run or resume `sweep`. Each trial has `cpus` CPUs and, on a GPU, the share `gpus` of one."""
+
+    def resources(room: Capacity) -> dict[str, float]:
+        on_gpu = device == "cuda" or (device == "auto" and room.gpus > 0)
+        room.require("a trial", cpus=cpus, gpus=gpus * on_gpu)
+        return {"CPU": cpus, "GPU": gpus} if on_gpu else {"CPU": cpus}
+
+    with sweep.claimed():
+        if not sweep.remaining():
+            sweep.save()
+            with tracked(sweep.folder) as tracker:
+                _log_sweep(tracker, sweep, set())
+            return sweep.tidy()
+        with cluster(resources) as room:
+            require_shared(sweep.folder)
+            sweep.save()
+            for shards in sweep.share(min(disk_bytes, FREE_SHARE * free_bytes(sweep.folder))):
+                simulate(shards, run=sweep.folder.name)
+            if parallel is None and sweep.config.search == "optuna":
+                parallel = math.ceil((sweep.config.trials or 1) / OPTUNA_ROUNDS)
+            with tracked(sweep.folder) as tracker:
+                driver = _Driver(sweep, tracker, resources(room))
+                _fit(driver, parallel or sweep.remaining())
+                _log_sweep(tracker, sweep, driver.ended)
+        sweep.tidy()
+
+
+def scheduler(sweep: Sweep) -> ASHAScheduler | None:
+    """It is told of the trials that ended in an earlier job, so that a resumed sweep is just as strict."""
+    if not (asha := sweep.config.asha):
+        return None
+    judge = ASHAScheduler(
+        "rung", "error", "min", max_t=asha.top, reduction_factor=asha.reduction, stop_last_trials=False
+    )
+    unused: Any = None
+    for trial in sweep.trials:
+        if trial.status != "pending":
+            earlier: Any = SimpleNamespace(trial_id=trial.name)
+            judge.on_trial_add(unused, earlier)
+            for rung, error in trial.rungs.items():
+                judge.on_trial_result(unused, earlier, {"rung": int(rung), "error": error})
+    return judge
+
+
+class _Driver(tune.search.Searcher):
+    """Hands Tune the sweep's trials, and records what becomes of them."""
+
+    def __init__(self, sweep: Sweep, tracker: MlflowTracker, resources: dict[str, float]) -> None:
+        super().__init__()
+        self.sweep, self.tracker, self.resources = sweep, tracker, resources
+        self.upcoming = sweep.upcoming()
+        self.live: dict[str, tuple[Trial, Progress]] = {}
+        self.children: dict[str, MlflowTracker] = {}
+        self.ended: set[str] = set()
+
+    def suggest(self, trial_id: str) -> Any:
+        if (trial := next(self.upcoming, None)) is None:
+            return self.FINISHED
+        self.live[trial_id] = trial, Progress("pending")
+        device = "cuda" if "GPU" in self.resources else "cpu"
+        return {"task": self.sweep.task(trial, device, int(self.resources["CPU"]) - 1)}
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        trial, _ = self.live[trial_id]
+        self.live[trial_id] = trial, (progress := _progress(result))
+        if progress.status == "pending":
+            self.sweep.record(trial, progress)
+            self._log(trial)
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        trial, progress = self.live.pop(trial_id)
+        progress = _progress(result) if result else progress
+        if progress.status == "pending":
+            died = Progress("failed", note=f"Its process died {RESTARTS + 1} times. Is there enough memory?")
+            progress = died if error else progress._replace(status="stopped")
+        self.sweep.record(trial, progress)
+        self._log(trial)
+        self.ended.add(trial.name)
+
+    def _log(self, trial: Trial) -> None:
+        self.children[trial.name] = _log_trial(self.tracker, self.sweep, trial, self.children.get(trial.name))
+
+    def save(self, checkpoint_path: str) -> None:
+        """The ledger is the state."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+def _fit(driver: _Driver, parallel: int) -> None:
+    sweep, scratch = driver.sweep, driver.sweep.folder / SCRATCH
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    try:
+        with patch.dict(os.environ, TUNE_SETTINGS):
+            tune.Tuner(
+                tune.with_resources(_trial, driver.resources),
+                tune_config=tune.TuneConfig(
+                    search_alg=driver,
+                    scheduler=scheduler(sweep),
+                    num_samples=sweep.remaining(),
+                    max_concurrent_trials=parallel,
+                    reuse_actors=True,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(
+                    name=SCRATCH,
+                    storage_path=sweep.folder.path,
+                    storage_filesystem=sweep.folder.system,
+                    failure_config=tune.FailureConfig(max_failures=RESTARTS),
+                    verbose=0,
+                ),
+            ).fit()
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, InputError):
+            cause = cause.__context__  # Tune wraps what the driver's hooks raise.
+        raise cause or error from None
+    finally:
+        scratch.clear()
+
+
+def _trial(config: dict[str, Task]) -> None:
+    task = config["task"]
+    name = "/".join(task.run.folder.path.split("/")[-3::2])
+    trained, loss = metrics.samples_trained(name), metrics.loss(name)
+    counted = resume.metrics["samples"] if (resume := task.run.latest()) else 0
+    torch.set_num_threads(1)  # The weights depend on it, and further CPUs are for simulating.
+
+    def on_checkpoint(progress: Progress, row: dict[str, float]) -> None:
+        nonlocal counted
+        if row["samples"] > counted:
+            trained.inc(row["samples"] - counted)
+            counted = row["samples"]
+        for split in ("train", "validation"):
+            loss.set(row[f"{split}_loss"], {"split": split})
+        if progress.status == "pending":
+            _report(progress)
+
+    _report(task(on_checkpoint))
+
+
+def _report(progress: Progress) -> None:
+    error = (progress.scores or {}).get("error", math.nan)
+    tune.report({"rung": progress.rung, "error": error, "progress": tuple(progress)})
+
+
+def _progress(result: dict[str, Any]) -> Progress:
+    return Progress(*result["progress"])
+
+
+def _log_trial(
+    tracker: MlflowTracker, sweep: Sweep, trial: Trial, child: MlflowTracker | None = None
+) -> MlflowTracker:
+    run = sweep.run(trial)
+    if child is None:
+        child = tracker.child(trial.name)
+        child.log_params(flatten(run.config))
+    child.log_history(history := run.history())
+    if trial.status != "pending":
+        step = int(history[-1]["step"]) if history else 0
+        child.log_metrics({f"suite_{name}": value for name, value in trial.scores.items()}, step)
+        child.end(MLFLOW_STATUS[trial.status])
+    return child
+
+
+def _log_sweep(tracker: MlflowTracker, sweep: Sweep, logged: set[str]) -> None:
+    """Also the trials of earlier jobs, which may have been killed before they were logged."""
+    for trial in sweep.trials:
+        if trial.name not in logged:
+            _log_trial(tracker, sweep, trial)
+    tracker.log_params({"base": sweep.config.base, "search": sweep.config.search})
+    tracker.log_file("sweep.json", sweep.config.model_dump_json(indent=1).encode())
+    tracker.log_file(RESULTS, sweep.folder.read(RESULTS))
+    if best := sweep.best():
+        tracker.log_metrics({f"suite_{name}": value for name, value in best.scores.items()})
+        tracker.log_file(FILE_NAME, sweep.folder.read(FILE_NAME))

@@ -1,0 +1,180 @@
+"""A sweep's output folder. Only the driver writes the ledger, the table and the best model."""
+
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from blockformer.errors import InputError
+from blockformer.model.store import FILE_NAME
+from blockformer.training.folder import Folder
+from blockformer.training.run import RUN_FILE, Run, flatten
+from blockformer.training.shards import Shards, batch_bytes
+from blockformer.training.sweep_config import SweepConfig
+from blockformer.training.sweep_search import Trial, planned, suggested
+from blockformer.training.sweep_trial import Progress, Task
+
+FORMAT_VERSION = 1
+LEDGER, RESULTS, TRIALS, SHARDS = "sweep.json", "results.tsv", "trials", "shards"
+ORDER = ("finished", "stopped", "pending", "diverged", "failed")
+"""A trial that was stopped early never outranks one that finished."""
+COSTS = ("parameters", "samples", "seconds")
+
+Table = tuple[list[str], list[list[Any]]]
+
+
+@dataclass
+class Sweep:
+    """`tabulate` turns a header and rows into the text of `results.tsv`. `command` is recorded in models."""
+
+    folder: Folder
+    config: SweepConfig
+    tabulate: Callable[[Sequence[str], Iterable[Sequence[object]]], str]
+    command: str = ""
+    trials: list[Trial] = field(default_factory=list, init=False)
+    _plan: list[Trial] = field(default_factory=list, init=False)
+    _stored: list[Shards] = field(default_factory=list, init=False)
+    _published: str | None = field(default=None, init=False)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Check the config and the folder, and hold the folder. Trials that failed are tried again."""
+        self._plan = planned(self.config)
+        self._earlier()  # A folder that is refused is left as it is.
+        with self.folder.locked():
+            self.folder.delete_partials()
+            self.trials = self._earlier()
+            if self.config.search != "optuna":
+                self.trials += self._plan[len(self.trials) :]
+            for trial in self.trials:
+                if trial.status == "failed":
+                    trial.status, trial.note = "pending", ""
+            yield
+
+    def remaining(self) -> int:
+        unborn = max(len(self._plan) - len(self.trials), 0)
+        return unborn + sum(trial.status == "pending" for trial in self.trials)
+
+    def upcoming(self) -> Iterator[Trial]:
+        """Take each one as late as possible: Optuna learns from those that have ended by then."""
+        yield from [trial for trial in self.trials if trial.status == "pending"]
+        while len(self.trials) < len(self._plan) and (trial := suggested(self.config, self.trials)):
+            self.trials.append(trial)
+            self.save()
+            yield trial
+
+    def share(self, budget: float) -> list[Shards]:
+        """Choose the data sets to store: those that several trials need, within `budget` bytes."""
+        trials = [t for t in self.trials if t.status == "pending"] + self._plan[len(self.trials) :]
+        self._stored = []
+        for data, users in Counter(self.run(trial).config.data for trial in trials).most_common():
+            shards = Shards.under(self.folder / SHARDS, data)
+            if users > 1 or shards.folder.names():
+                size = batch_bytes(data) * (data.train_batches + data.validation_batches)
+                if size <= budget:
+                    self._stored.append(shards)
+                    budget -= size
+                else:
+                    _say(f"Each of {users} trials simulates the same {size / 1e9:.3g} GB: see --disk.")
+        return self._stored
+
+    def run(self, trial: Trial) -> Run:
+        config = self.config.training(trial.arm, trial.point)
+        return Run(self.folder / TRIALS / trial.name, config, f"{self.command}  # {trial.name}")
+
+    def task(self, trial: Trial, device: str, loaders: int = 0) -> Task:
+        run = self.run(trial)
+        shards = next((shards for shards in self._stored if shards.data == run.config.data), None)
+        return Task(run, self.config.suite_data(), self.config.asha, shards, device, loaders)
+
+    def record(self, trial: Trial, progress: Progress) -> None:
+        if progress.status == "pending" and (not progress.rung or str(progress.rung) in trial.rungs):
+            return
+        trial.status, trial.note = progress.status, progress.note
+        if progress.scores:
+            trial.scores = progress.scores
+            trial.rungs.setdefault(str(progress.rung), progress.scores["error"])
+        self.save()
+        if trial.status != "pending":
+            outcome = trial.note or f"error {trial.scores['error']:.3f} bins"
+            _say(f"{trial.name} {trial.status}: {outcome}  ({self.remaining()} to go)")
+
+    def save(self) -> None:
+        """The ledger comes first: the table and the model are made again from it after a kill."""
+        trials = [asdict(trial) for trial in self.trials]
+        self.folder.write_json(LEDGER, FORMAT_VERSION, self._identity() | {"trials": trials})
+        self.folder.write(RESULTS, self.tabulate(*table(self.config, self.trials)).encode())
+        if (best := self.best()) and best.name != self._published:
+            self.folder.write(FILE_NAME, self.run(best).folder.read(FILE_NAME))
+            self._published = best.name
+
+    def tidy(self) -> None:
+        """Delete the shards once no trial needs them. They can always be simulated again."""
+        if not any(trial.status in ("pending", "failed") for trial in self.trials):
+            (self.folder / SHARDS).clear()
+
+    def best(self) -> Trial | None:
+        return next((trial for trial in ranked(self.trials) if trial.status == "finished"), None)
+
+    def _identity(self) -> dict[str, Any]:
+        """A preset may change between versions, so what it stood for is kept too."""
+        start = self.config.training().model_dump(mode="json")
+        return {"config": self.config.model_dump(mode="json"), "start": start}
+
+    def _earlier(self) -> list[Trial]:
+        if not self.folder.has(LEDGER):
+            if taken := {FILE_NAME, RESULTS, RUN_FILE, TRIALS, SHARDS}.intersection(self.folder.names()):
+                raise InputError(f"{self.folder} already holds {min(taken)}. Choose another --out.")
+            return []
+        saved, now = self.folder.read_json(LEDGER, FORMAT_VERSION), self._identity()
+        before, after = (values.get("config", {}) | {"base": values.get("start")} for values in (saved, now))
+        # As text, because the order of the arms and of the space decides the trials' names.
+        changed = [k for k in after if k != "trials" and json.dumps(before.get(k)) != json.dumps(after[k])]
+        if changed:
+            raise InputError(
+                f"{self.folder} holds a sweep with other settings ({', '.join(changed)}). "
+                "Give the same settings to resume it, or choose another --out."
+            )
+        return read_ledger(self.folder)[1]
+
+
+def read_ledger(folder: Folder) -> tuple[SweepConfig, list[Trial]]:
+    saved = folder.read_json(LEDGER, FORMAT_VERSION)
+    try:
+        return SweepConfig.parse(saved["config"]), [Trial(**trial) for trial in saved["trials"]]
+    except (KeyError, TypeError):
+        raise InputError(f"{folder / LEDGER} is damaged. Choose another folder.") from None
+
+
+def ranked(trials: Iterable[Trial]) -> list[Trial]:
+    """Best first: by status, then by how far a trial got, then by its error on the suite."""
+
+    def key(trial: Trial) -> tuple[int, int, float]:
+        rung = max(map(int, trial.rungs), default=0) if trial.status != "finished" else 0
+        return ORDER.index(trial.status), -rung, trial.scores.get("error", math.inf)
+
+    return sorted(trials, key=key)
+
+
+def table(config: SweepConfig, trials: Sequence[Trial]) -> Table:
+    """One row for each trial, best first. An arm's row has the base's value for what it leaves alone."""
+    varied = list(dict.fromkeys([*(k for arm in config.arms.values() for k in flatten(arm)), *config.space]))
+    blocks = [f"{k}_{n}" for n, _ in config.suite_data() if n for k in ("mean", "sd", "median")]
+    header = ["trial", "arm", "status", "error", "sd", "median", *blocks, *varied, *COSTS, "note"]
+    arms = {trial.arm: trial for trial in trials}
+    start = {arm: {"base": config.base} | flatten(config.training(arm, t.point)) for arm, t in arms.items()}
+    rows = []
+    for trial in ranked(trials):
+        settings = start[trial.arm] | flatten(config.arms.get(trial.arm or "", {})) | trial.point
+        cells = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in settings.items()}
+        cells |= {"trial": trial.name, "arm": trial.arm, "status": trial.status, "note": trial.note}
+        rows.append([trial.scores.get(name, cells.get(name)) for name in header])
+    return header, rows
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,61 @@
+"""A whole sweep in a pool of processes, for one machine without Ray."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
+from itertools import islice
+
+import torch
+
+from blockformer.errors import InputError
+from blockformer.training.sweep import Sweep
+from blockformer.training.sweep_search import Trial
+from blockformer.training.sweep_trial import Progress
+
+
+def sweep_here(sweep: Sweep, processes: int, device: str, disk_bytes: float, cpus: int = 1) -> None:
+    """Run `processes` trials at a time, each to its end. On a GPU they share `cpus` to simulate on."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
+    device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+    loaders = max(cpus // processes - 1, 0) if device == "cuda" else 0
+    if sweep.config.asha:
+        print("ASHA needs Ray, so every trial runs to its end.", file=sys.stderr)
+    # A forked process cannot use CUDA.
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
+    try:
+        with sweep.claimed(), pool:
+            sweep.save()
+            for shards in sweep.share(disk_bytes):
+                list(pool.map(shards.write, shards.missing()))
+            upcoming = sweep.upcoming()
+            running: dict[Future[Progress], Trial] = {}
+            while True:
+                for trial in islice(upcoming, processes - len(running)):
+                    running[pool.submit(replace(sweep.task(trial, device, loaders), asha=None))] = trial
+                if not running:
+                    break
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    sweep.record(running.pop(future), future.result())
+            sweep.tidy()
+    except BrokenProcessPool:
+        raise InputError(
+            "A trial's process was killed, perhaps for lack of memory. "
+            "Run the same command with fewer --processes: it goes on from where it stopped."
+        ) from None
+
+
+def _start_worker() -> None:
+    torch.set_num_threads(1)  # As in a Ray worker, so both give the same weights.
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    """An orphan would go on training, and keep its trial's folder locked against the resumed sweep."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
