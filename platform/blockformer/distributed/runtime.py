@@ -21,6 +21,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import blockformer
 from blockformer.distributed.allocation import allowed_cpus
+from blockformer.distributed.storage import JOB_VARIABLE
 from blockformer.errors import InputError
 
 PACKAGE = str(Path(blockformer.__file__).parent)
@@ -103,7 +104,7 @@ def _joined(address: str) -> Iterator[None]:
         except (OSError, ValueError, OverflowError):
             raise InputError(f"No Ray cluster answers at RAY_ADDRESS={address}. {remedy}") from None
     # Workers run the driver's code, whatever is installed there, unless the submitter sent modules.
-    submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    submitted = json.loads(os.environ.get(JOB_VARIABLE, "{}")).get("runtime_env", {})
     with _connected(
         address=address, runtime_env={} if "py_modules" in submitted else {"py_modules": [PACKAGE]}
     ):

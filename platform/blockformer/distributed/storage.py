@@ -8,6 +8,8 @@ from pathlib import Path
 from blockformer.errors import InputError
 from blockformer.training.folder import Folder
 
+JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+"""`ray job submit` sets it, to the job's config."""
 PROBE_SECONDS = 120
 
 
@@ -20,12 +22,14 @@ def output_folder(location: str | Path) -> Folder:
     if not str(location).strip():
         raise InputError("The output folder's name is empty. Give a path or an s3:// address.")
     folder = Folder.at(location)
-    if folder.local and "working_dir_files" in folder.local.parts and "RAY_RAYLET_PID" in os.environ:
-        import ray  # noqa: F401, I001 (it brings its own psutil)
+    if folder.local and "working_dir_files" in folder.local.parts and JOB_VARIABLE in os.environ:
+        import ray  # noqa: F401 (it brings its own psutil)
+
+        # isort: split
         import psutil
 
-        started_in = psutil.Process(int(os.environ["RAY_RAYLET_PID"])).cwd()
-        folder = Folder.at(Path(started_in, os.path.relpath(folder.local)))
+        node = next(process for process in psutil.Process().parents() if process.name() == "raylet")
+        folder = Folder.at(Path(node.cwd(), os.path.relpath(folder.local)))
         print(f"Ray deletes a job's working folder, so the output goes to {folder}.", file=sys.stderr)
     return folder
 

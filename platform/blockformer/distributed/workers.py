@@ -19,7 +19,7 @@ from blockformer.distributed import metrics
 from blockformer.errors import InputError
 from blockformer.training.local import kept_if_reused
 from blockformer.training.loop import Checkpoint, train
-from blockformer.training.run import Run
+from blockformer.training.run import Run, Saved
 from blockformer.training.shard_feed import ShardFeed
 from blockformer.training.shards import Shards
 
@@ -45,7 +45,7 @@ class Supervisor:
         self.step: int | None = None
         self.saved = 0
 
-    def fit(self, job: Job, resume: Checkpoint | None) -> Exception | None:
+    def fit(self, job: Job, resume: Saved | None) -> Exception | None:
         """One attempt. Returns the failure if another attempt could help, and raises it otherwise."""
         self.step, me = None, ray.get_runtime_context().current_actor
         scratch = job.run.folder / SCRATCH
@@ -100,7 +100,7 @@ def _join_group(rank: int, world: int, device: torch.device) -> None:
     distributed.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=GROUP_TIMEOUT)
 
 
-def _work(job: Job, resume: Checkpoint | None, supervisor: Any) -> None:
+def _work(job: Job, resume: Saved | None, supervisor: Any) -> None:
     if job.on_gpu and not torch.cuda.is_available():
         raise InputError(
             "A worker's torch cannot use its GPU. Install a CUDA build there, or use --device cpu."

@@ -15,16 +15,25 @@ from safetensors.torch import load, save
 
 from blockformer import __version__
 from blockformer.errors import InputError
+from blockformer.model.base import Inputs, Network
 from blockformer.model.store import FILE_NAME, save_model
 from blockformer.settings import Settings
 from blockformer.training.config import TrainConfig
 from blockformer.training.folder import Folder
-from blockformer.training.loop import Checkpoint
+from blockformer.training.loop import Checkpoint, validate
 
 FORMAT_VERSION = 1
-RUN_FILE, METRICS_FILE = "run.json", "metrics.jsonl"
+RUN_FILE, METRICS_FILE, CHECKPOINTS = "run.json", "metrics.jsonl", "checkpoints"
 KEPT_CHECKPOINTS = 2
 """The older one is used if the newer one is damaged."""
+
+
+@dataclass(frozen=True)
+class Saved(Checkpoint):
+    """A checkpoint with all that is needed to write the run's other files again."""
+
+    history: list[dict[str, float]]
+    origin: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,43 +44,49 @@ class Run:
     config: TrainConfig
     command: str = ""
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the folder for this run."""
-        self.check()
-        with self.folder.locked():
-            for folder in (self.folder, self.folder / "checkpoints"):
-                folder.delete_partials()
-            self.folder.write_json(RUN_FILE, FORMAT_VERSION, {"config": self.config.model_dump()})
-            if not self.folder.has(FILE_NAME) and (checkpoint := self.latest()):
-                self.publish(checkpoint)
-            yield
-
     def check(self) -> None:
-        """Refuse a folder that holds another run or model."""
+        """Refuse settings that cannot train, and a folder that holds another run or model. Writes nothing."""
+        try:
+            batch = self.config.data.updated({"batch_size": 2}).batch("validation", 0)
+            validate(self._network(), [Inputs.of(batch)])
+        except (LookupError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"The settings of the simulator and the model do not go together ({error!r}). "
+                "Start from a preset that has this simulator."
+            ) from None
         if not self.folder.has(RUN_FILE):
-            if taken := {FILE_NAME, METRICS_FILE, "checkpoints"}.intersection(self.folder.names()):
+            if taken := {FILE_NAME, METRICS_FILE, CHECKPOINTS}.intersection(self.folder.names()):
                 raise InputError(f"{self.folder} already holds {min(taken)}. Choose another --out.")
             return
         saved = self.folder.read_json(RUN_FILE, FORMAT_VERSION)
         before, now = flatten(TrainConfig.parse(saved.get("config"))), flatten(self.config)
-        changed = [k for k in before | now if before.get(k) != now.get(k)]
-        if changed:
+        if changed := [k for k in before | now if before.get(k) != now.get(k)]:
             listed = "; ".join(f"{k} was {before.get(k)} and is {now.get(k)}" for k in changed[:6])
             raise InputError(
                 f"{self.folder} holds a run with other settings ({listed}). "
                 "Give the same settings to resume it, or choose another --out."
             )
 
-    def latest(self) -> Checkpoint | None:
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for this run, and mend what an earlier job left unfinished."""
+        self.check()
+        with self.folder.locked():
+            for folder in (self.folder, self.folder / CHECKPOINTS):
+                folder.delete_partials()
+            self.folder.write_json(RUN_FILE, FORMAT_VERSION, {"config": self.config.model_dump()})
+            if saved := self.latest():
+                self.publish(saved)
+            yield
+
+    def latest(self) -> Saved | None:
         """The newest checkpoint that is whole."""
         for name in reversed(self._checkpoints()):
             try:
-                tensors = load(self.folder.read(f"checkpoints/{name}"))
-                state = json.loads(tensors.pop("state").numpy().tobytes())
+                tensors = load(self.folder.read(f"{CHECKPOINTS}/{name}"))
             except SafetensorError:
                 continue
-            return Checkpoint(state["step"], state["steps"], state["metrics"], tensors)
+            return Saved(**json.loads(tensors.pop("state").numpy().tobytes()), tensors=tensors)
         return None
 
     def history(self) -> list[dict[str, float]]:
@@ -79,48 +94,55 @@ class Run:
         lines = self.folder.read(METRICS_FILE).splitlines() if self.folder.has(METRICS_FILE) else []
         return [json.loads(line) for line in lines]
 
-    def saver(self, resume: Checkpoint | None, device: torch.device, workers: int = 1) -> "Saver":
-        """The loop's `on_checkpoint`. Under DDP only rank 0 has one."""
-        started = time.monotonic() - (resume.metrics["seconds"] if resume else 0)
-        return Saver(self, hardware(device, workers), started)
-
-    def publish(self, checkpoint: Checkpoint, trained_on: str | None = None) -> None:
-        """Write the checkpoint's best weights as the run's model."""
-        with torch.random.fork_rng([]):
-            network = self.config.model.build()
-        network.load_state_dict(checkpoint.section("best"))
-        record = {
+    def saver(self, resume: Saved | None, device: torch.device, workers: int = 1) -> "Saver":
+        """The loop's `on_checkpoint`. Under DDP only rank 0 calls it."""
+        origin = {
             "command": self.command,
-            "config": self.config.model_dump(mode="json"),
-            "hardware": trained_on,
+            "hardware": hardware(device, workers),
             "versions": {"blockformer": __version__, "torch": str(torch.__version__)},
-            "step": checkpoint.step,
-            "steps": checkpoint.steps,
-            "seconds": checkpoint.metrics["seconds"],
-            "metrics": checkpoint.metrics,
+        }
+        started = time.monotonic() - (resume.metrics["seconds"] if resume else 0)
+        return Saver(self, origin, started, list(resume.history) if resume else [])
+
+    def publish(self, saved: Saved) -> None:
+        """Write the metrics, and the best weights as the run's model."""
+        self.folder.write(METRICS_FILE, "".join(json.dumps(row) + "\n" for row in saved.history).encode())
+        network = self._network()
+        network.load_state_dict(saved.section("best"))
+        record = saved.origin | {
+            "config": self.config.model_dump(mode="json"),
+            "step": saved.step,
+            "steps": saved.steps,
+            "seconds": saved.metrics["seconds"],
+            "metrics": saved.metrics,
         }
         with self.folder.writing(FILE_NAME) as path:
             save_model(network, path, record)
 
-    def store(self, checkpoint: Checkpoint) -> None:
-        state = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
-        tensors = state.pop("tensors")
-        packed = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
-        name = f"step-{checkpoint.step:09d}.safetensors"
-        self.folder.write(f"checkpoints/{name}", save(tensors | {"state": packed}))
+    def store(self, saved: Saved) -> None:
+        """Write the checkpoint. Its format is that of `RUN_FILE`."""
+        state = json.dumps({key: value for key, value in vars(saved).items() if key != "tensors"})
+        packed = torch.frombuffer(bytearray(state.encode()), dtype=torch.uint8)
+        name = f"step-{saved.step:09d}.safetensors"
+        self.folder.write(f"{CHECKPOINTS}/{name}", save(saved.tensors | {"state": packed}))
         for old in [other for other in self._checkpoints() if other <= name][:-KEPT_CHECKPOINTS]:
-            self.folder.delete(f"checkpoints/{old}")
+            self.folder.delete(f"{CHECKPOINTS}/{old}")
+
+    def _network(self) -> Network:
+        with torch.random.fork_rng([]):
+            return self.config.model.build()
 
     def _checkpoints(self) -> list[str]:
-        names = (self.folder / "checkpoints").names()
+        names = (self.folder / CHECKPOINTS).names()
         return [name for name in names if name.startswith("step-") and name.endswith(".safetensors")]
 
 
 @dataclass(frozen=True)
 class Saver:
     run: Run
-    hardware: str
+    origin: dict[str, Any]
     started: float
+    history: list[dict[str, float]]
 
     def __call__(self, checkpoint: Checkpoint) -> dict[str, float]:
         """Save, and return the new row of the history.
@@ -128,13 +150,11 @@ class Saver:
         The checkpoint is written last: if it exists, then so do its metrics and its model.
         """
         metrics = checkpoint.metrics | {"seconds": time.monotonic() - self.started}
-        checkpoint = Checkpoint(checkpoint.step, checkpoint.steps, metrics, checkpoint.tensors)
-        row = {"step": checkpoint.step, "steps": checkpoint.steps, **metrics}
-        rows = [*(old for old in self.run.history() if old["step"] < checkpoint.step), row]
-        self.run.folder.write(METRICS_FILE, "".join(json.dumps(r) + "\n" for r in rows).encode())
-        self.run.publish(checkpoint, self.hardware)
-        self.run.store(checkpoint)
-        return row
+        self.history.append({"step": checkpoint.step, "steps": checkpoint.steps, **metrics})
+        saved = Saved(**vars(checkpoint) | {"metrics": metrics}, history=self.history, origin=self.origin)
+        self.run.publish(saved)
+        self.run.store(saved)
+        return self.history[-1]
 
 
 def describe(row: dict[str, float]) -> str:

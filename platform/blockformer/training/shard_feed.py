@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from blockformer.errors import InputError
 from blockformer.model.base import Inputs
 from blockformer.simulation.batch import Batch
-from blockformer.training.config import Split
+from blockformer.training.data import Split
 from blockformer.training.shards import Shards
 
 READ_AHEAD = 12

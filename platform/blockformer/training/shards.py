@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from blockformer import simulation
 from blockformer.simulation.batch import Batch
-from blockformer.training.config import DataConfig, Split
+from blockformer.training.data import DataConfig, Split
 from blockformer.training.folder import Folder
 
 FORMAT_VERSION = 1

@@ -1,0 +1,101 @@
+"""Decisions that are made before any cluster starts."""
+
+import os
+
+import pytest
+
+from blockformer.distributed.allocation import allowed_cpus
+from blockformer.distributed.runtime import Capacity
+from blockformer.distributed.shards import simulate
+from blockformer.distributed.train import plan_shards, plan_workers, train_on_ray
+from blockformer.errors import InputError
+from blockformer.training.folder import Folder
+from blockformer.training.presets import preset
+from blockformer.training.run import Run
+from blockformer.training.shards import Shards
+from ray_cluster import free_port
+
+
+@pytest.fixture(autouse=True)
+def _no_ray(monkeypatch):
+    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was started"))
+
+
+@pytest.mark.parametrize(
+    ("env", "groups", "files", "cpus"),
+    [
+        ({}, "0::/", {"cpu.max": "max 100000"}, 64),
+        ({"SLURM_CPUS_ON_NODE": "12"}, "0::/", {}, 12),
+        ({"SLURM_CPUS_ON_NODE": "12", "SLURM_CPUS_PER_TASK": "4"}, "0::/", {}, 4),
+        ({}, "0::/job/step", {"job/cpu.max": "650000 100000", "job/step/cpu.max": "max 100000"}, 6),
+        ({}, "0::/", {"cpu.max": "50000 100000"}, 1),
+        (
+            {},
+            "3:cpu,cpuacct:/docker/x",
+            {"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000"},
+            3,
+        ),
+        ({}, "3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_cpu_allocations_are_respected(tmp_path, monkeypatch, env, groups, files, cpus):
+    monkeypatch.setattr(os, "environ", env)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
+    for name, text in (files | {"membership": groups}).items():
+        Folder.at(tmp_path).write(name, text.encode())
+    assert allowed_cpus(tmp_path, tmp_path / "membership") == cpus
+
+
+@pytest.mark.parametrize(
+    ("room", "batch_size", "device", "plan"),
+    [
+        (Capacity(2, 0), 128, "auto", (1, False)),
+        (Capacity(64, 0), 128, "auto", (8, False)),
+        (Capacity(64, 4), 128, "auto", (4, True)),
+        (Capacity(64, 3), 128, "auto", (2, True)),
+        (Capacity(0, 1), 8, "cuda", (1, True)),
+        (Capacity(8, 4), 128, "cpu", (4, False)),
+    ],
+)
+def test_the_default_workers(room, batch_size, device, plan):
+    assert plan_workers(room, batch_size, None, device) == plan
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({"workers": 4096, "device": "cpu"}, "4096 CPUs needed"),
+        ({"workers": 4096, "device": "cuda"}, "4096 GPUs needed"),
+        ({"actors": 4096}, "4096 CPUs needed"),
+        ({"workers": 3}, "cannot share a batch"),
+    ],
+)
+def test_impossible_requests_are_refused_at_once(tmp_path, asked, cause):
+    with pytest.raises(InputError, match=cause):
+        train_on_ray(Run(Folder.at(tmp_path), preset("smoke").updated({"data.batch_size": 4096})), **asked)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:{}", "http://127.0.0.1:{}", "head"])
+def test_a_wrong_ray_address_is_refused_at_once(tmp_path, monkeypatch, address):
+    monkeypatch.setenv("RAY_ADDRESS", address.format(free_port()))
+    with pytest.raises(InputError, match="RAY_ADDRESS"):
+        train_on_ray(Run(Folder.at(tmp_path), preset("smoke")))
+
+
+def test_data_too_large_to_store_is_streamed_or_refused(tmp_path):
+    folder, config = Folder.at(tmp_path), preset("smoke").updated({"data.train_batches": 100_000})
+    shards, window = plan_shards(Run(folder, config), folder / "shards", 1e8)
+    assert window > 3 and shards.folder.local.parent == tmp_path / "stream"
+    with pytest.raises(InputError, match="several epochs"):
+        plan_shards(Run(folder, config.updated({"epochs": 2})), folder / "shards", 1e8)
+    with pytest.raises(InputError, match="GB free"):
+        simulate(Shards.under(folder, config.data.updated({"batch_size": 10**7})))
+
+
+def test_stored_shards_are_used_whatever_the_budget(tmp_path):
+    folder = Folder.at(tmp_path)
+    stored = Shards.under(folder, preset("smoke").data)
+    for shard in stored.missing():
+        stored.write(shard)
+    assert plan_shards(Run(folder, preset("smoke")), folder, 1) == (stored, None)

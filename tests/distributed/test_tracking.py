@@ -1,0 +1,50 @@
+import shutil
+
+import pytest
+
+from blockformer.distributed.tracking import tracked
+from blockformer.errors import InputError
+from blockformer.training.folder import Folder
+from ray_cluster import free_port
+
+pytestmark = pytest.mark.ray
+ROWS = [{"step": 1, "loss": 3.0}, {"step": 2, "loss": 2.0}, {"step": 3, "loss": 1.0}]
+
+
+def test_a_folder_keeps_its_run_after_a_failure_and_a_move(tmp_path, new_store):
+    before, after = tmp_path / "before", tmp_path / "it's 100%20? done #1"
+    new_store(before)
+    with pytest.raises(ZeroDivisionError), tracked(Folder.at(before)) as first:
+        first.log_history(ROWS[:2])
+        child = first.child("trial 'a'")
+        raise ZeroDivisionError
+    assert first.client.get_run(first.run_id).info.status == "FAILED"
+
+    shutil.move(before, after)
+    with tracked(Folder.at(after)) as second:
+        second.log_history(ROWS)
+        second.log_history(ROWS)
+        second.log_file("figures/a.txt", b"a")
+        assert second.child("trial 'a'").run_id == child.run_id != second.child("b").run_id
+    assert second.run_id == first.run_id
+    assert [m.value for m in second.client.get_metric_history(second.run_id, "loss")] == [3, 2, 1]
+    assert [path.read_text() for path in after.rglob("figures/a.txt")] == ["a"]
+    assert list(tmp_path.iterdir()) == [after]
+
+
+def test_the_tracking_uri_is_used_and_folders_get_a_run_each(tmp_path, new_store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", new_store(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    with tracked(Folder.at("a/run")) as a, tracked(Folder.at("b/run")) as b:
+        a.log_file("a.txt", b"a")
+    assert a.run_id != b.run_id
+    assert Folder.at("a/run").names() == ["tracking.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "store"]
+
+
+def test_an_absent_server_is_explained_without_its_password(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with pytest.raises(InputError, match="MLFLOW_TRACKING_URI") as refusal, tracked(Folder.at(tmp_path)):
+        pass
+    assert "hunter2" not in str(refusal.value)

@@ -1,0 +1,136 @@
+"""The run folder and the `train` command, without Ray."""
+
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+import torch
+from click.testing import CliRunner
+
+from blockformer.cli import main
+from blockformer.model.store import load_model
+from blockformer.training.folder import Folder
+from blockformer.training.presets import preset
+from blockformer.training.run import Run
+
+TINY = ["--preset", "smoke", "--set", "data.train_batches=6", "--set", "data.validation_batches=1"]
+
+
+def train(out, *words, status=0):
+    result = CliRunner().invoke(main, ["train", "--no-ray", "--out", str(out), *map(str, words)])
+    assert result.exit_code == status, result.output
+    return result
+
+
+def weights(out):
+    return torch.nn.utils.parameters_to_vector(load_model(out).network.parameters())
+
+
+def contents(out):
+    return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("epochs", [1, 3])
+@pytest.mark.parametrize("dying_in", ["publish", "store"])
+def test_a_run_cut_short_while_saving_ends_like_an_unbroken_one(tmp_path, monkeypatch, epochs, dying_in):
+    words = [*TINY, "--set", f"epochs={epochs}"]
+    train(tmp_path / "whole", *words)
+    method = getattr(Run, dying_in)
+
+    def die(run, checkpoint, *rest):
+        if checkpoint.step == 4 * epochs:
+            raise KeyboardInterrupt
+        method(run, checkpoint, *rest)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Run, dying_in, die)
+        train(tmp_path / "cut", *words, status=1)
+    assert f"Resuming from step {2 * epochs}" in train(tmp_path / "cut", *words).stderr
+    assert torch.equal(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
+    history = Run(Folder.at(tmp_path / "cut"), preset("smoke")).history()
+    assert [row["step"] for row in history] == [2 * epochs, 4 * epochs, 6 * epochs]
+
+
+@pytest.mark.parametrize(
+    "damage", ["checkpoints/step-000000006.safetensors", "metrics.jsonl", "model.safetensors"]
+)
+def test_a_truncated_file_is_made_again(tmp_path, damage):
+    train(tmp_path, *TINY)
+    before = weights(tmp_path)
+    (tmp_path / damage).write_bytes((tmp_path / damage).read_bytes()[:500])
+    train(tmp_path, *TINY)
+    assert torch.equal(weights(tmp_path), before)
+    run = Run(Folder.at(tmp_path), preset("smoke"))
+    assert run.latest().step == 6 and [row["step"] for row in run.history()] == [2, 4, 6]
+
+
+def test_a_finished_run_is_left_alone_and_other_settings_are_refused(tmp_path):
+    train(tmp_path, *TINY)
+    before = contents(tmp_path)
+    train(tmp_path, *TINY)
+    said = train(tmp_path, *TINY, "--set", "model.width=48", status=2).stderr
+    assert "model.width was 24 and is 48" in said
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "run.json", "metrics.jsonl"])
+def test_files_of_others_are_never_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("[1]")
+    assert name in train(tmp_path, *TINY, status=2).stderr
+    assert contents(tmp_path) == {tmp_path / name: b"[1]"}
+
+
+def test_a_second_job_in_the_same_folder_is_refused(tmp_path):
+    code = f"import fcntl; f = open('{tmp_path}/.lock', 'a'); fcntl.lockf(f, fcntl.LOCK_EX); print(); input()"
+    with subprocess.Popen([sys.executable, "-uc", code], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        assert "Another job" in train(tmp_path, *TINY, status=2).stderr
+        holder.communicate(b"\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.toml", '\ufeffseed = 5\r\n[data.simulator]\r\nkind = "paper"\r\n[model]\r\ndepth = 1\r\n'),
+        ("a.JSON", json.dumps({"seed": 5, "data": {"simulator": {"kind": "paper"}}, "model.depth": 1})),
+    ],
+)
+def test_the_recorded_command_makes_the_same_model_anywhere(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    train(tmp_path / "first", *TINY, "--config", tmp_path / name, "--set", "model.features=scaled")
+    record = load_model(tmp_path / "first").record
+    assert (record["config"]["seed"], record["config"]["model"]["depth"]) == (5, 1)
+    assert str(tmp_path) not in json.dumps(record)
+    train(tmp_path / "second", *shlex.split(record["command"])[2:])
+    assert torch.equal(weights(tmp_path / "first"), weights(tmp_path / "second"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--preset", "smok"], "Choose from"),
+        ([*TINY, "--set", "model.wdth=3"], "model.blockformer.wdth"),
+        ([*TINY, "--set", "epochs"], "KEY=VALUE"),
+        ([*TINY, "--set", "epochs=0"], "epochs"),
+        ([*TINY, "--workers", 2], "--workers"),
+        ([*TINY, "--set", 'data.simulator={"kind":"paper"}'], "do not go together"),
+        ([*TINY, "--out", "nowhere://bucket/run"], "nowhere://"),
+        ([*TINY, "--out", f"{__file__}/run"], "Cannot"),
+    ],
+)
+def test_bad_requests_are_explained_and_leave_nothing(tmp_path, words, cause):
+    assert cause in train(tmp_path / "out", *words, status=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_divergence_is_explained(tmp_path):
+    assert "Lower learning_rate" in train(tmp_path, *TINY, "--set", "learning_rate=1e30", status=2).stderr
+
+
+def test_training_without_ray_imports_neither_ray_nor_mlflow(tmp_path):
+    words = ["train", "--no-ray", "--out", str(tmp_path), *TINY]
+    code = "import sys; sys.modules.update(ray=None, mlflow=None); from blockformer.cli import main; main()"
+    subprocess.run([sys.executable, "-c", code, *words], check=True)
+    assert load_model(tmp_path).record["step"] == 6

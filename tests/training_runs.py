@@ -1,0 +1,60 @@
+"""Small training runs, and ways to look at them."""
+
+import subprocess
+import sys
+from functools import cache
+
+import torch
+
+from blockformer.distributed.tracking import MlflowClient
+from blockformer.model.store import load_model
+from blockformer.training.feed import simulated_feed
+from blockformer.training.loop import train
+from blockformer.training.presets import preset
+from ray_cluster import ROOT
+
+LONG = {"data.train_batches": 1200, "checkpoints": 8}
+"""Changes to `smoke` that leave time to break something."""
+
+
+def options(changes):
+    return ["--preset", "smoke", *(word for k, v in changes.items() for word in ("--set", f"{k}={v}"))]
+
+
+def job(name, *words, env, cwd=None, prefix=()):
+    command = [*prefix, sys.executable, ROOT / "jobs" / f"{name}.py", *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, env=env, cwd=cwd, **pipes)
+
+
+def finished(process, status=0):
+    """The output of a process that must end with `status`."""
+    output = process.communicate(timeout=600)[0]
+    assert process.returncode == status, output
+    return output
+
+
+def checkpoints(out):
+    return sorted((out / "checkpoints").glob("step-*"))
+
+
+def weights(out):
+    return torch.nn.utils.parameters_to_vector(load_model(out).network.parameters())
+
+
+@cache
+def unbroken(**changes):
+    """The weights that the bare loop gives on one thread, as a Ray worker has."""
+    config, threads = preset("smoke").updated(changes), torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        network = train(config, simulated_feed(config.data))
+    finally:
+        torch.set_num_threads(threads)
+    return torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+
+
+def mlflow_runs(uri, name):
+    client = MlflowClient(uri)
+    experiment = client.get_experiment_by_name("blockformer").experiment_id
+    return client, client.search_runs([experiment], f"attributes.run_name = '{name}'")
