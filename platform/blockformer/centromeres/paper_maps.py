@@ -1,0 +1,73 @@
+"""A real map as the paper prepares it: bins of about 32 kb, ICE, no cis blocks and no telomeres."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from blockformer.errors import InputError
+from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.pooling import DenseMap, coarsen
+from blockformer.simulation.batch import Batch
+
+TRAINED_BIN_SIZE = 32_000
+SMALLEST_BLOCK, LARGEST_BLOCK = 6, 62
+"""The sides of the blocks that the network was trained on, in bins (Appendix D)."""
+MAX_BINS = 3200
+"""The map is dense, so a larger genome gets larger bins. Arabidopsis at 40 kb, as in the paper, fits."""
+ICE_ROUNDS = 100
+"""A sparse map may never meet iced's own tolerance, and its default of 3,000 rounds then takes minutes."""
+
+
+def normalised(contact_map: ContactMap, sequences: Sequence[int], factor: int | None = None) -> DenseMap:
+    """The trans blocks after ICE (Appendix A.2), in bins `factor` times the map's: by default about 32 kb."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # iced announces future changes at import
+        from iced.normalization import ICE_normalization
+
+    dense = coarsen(contact_map, sequences, factor or _factor(contact_map, sequences))
+    trans = dense.sequence[:, None] != dense.sequence
+    if not dense.counts.any(where=trans):
+        raise InputError(
+            "The map has no contacts between chromosomes, and centromeres are found from those. "
+            "Build it again from all pairs, without filtering for cis contacts."
+        )
+    return replace(dense, counts=ICE_normalization(dense.counts, max_iter=ICE_ROUNDS) * trans)
+
+
+def _factor(contact_map: ContactMap, sequences: Sequence[int]) -> int:
+    bins = np.diff(contact_map.offsets)[list(sequences)]
+    nearest = min(round(TRAINED_BIN_SIZE / contact_map.bin_size), int(bins.min()) // (SMALLEST_BLOCK - 1))
+    return max(nearest, -(-int(bins.sum()) // MAX_BINS))
+
+
+def whole_bins(dense: DenseMap) -> np.ndarray:
+    """The side of each sequence's blocks. As in the paper's simulator, a short last bin is left out."""
+    return np.maximum(dense.lengths // dense.bin_size, 1)
+
+
+def without_borders(dense: DenseMap) -> DenseMap:
+    """The first and last row and column of every block set to zero, which removes the telomeres' contacts."""
+    place = np.arange(len(dense.sequence)) - dense.offsets[dense.sequence]
+    side = whole_bins(dense)[dense.sequence]
+    inner = (place > 0) & (place < side - 1) | (side < 3)
+    return replace(dense, counts=dense.counts * np.outer(inner, inner))
+
+
+def downsampled(dense: DenseMap, factor: int) -> DenseMap:
+    """Sums over squares of `factor` bins, within each block (Appendix C.3.2)."""
+    contact_map = ContactMap.from_dense(dense.names, dense.lengths, dense.bin_size, dense.counts)
+    return coarsen(contact_map, range(len(dense.names)), factor)
+
+
+def trans_row(dense: DenseMap, index: int, windows: Sequence[range] | None = None) -> Batch:
+    """One sequence against all others, in order. `windows` keeps only some of each sequence's whole bins."""
+    sides = whole_bins(dense)
+    windows = windows or [range(side) for side in sides]
+    bins = [offset + np.array(window) for offset, window in zip(dense.offsets, windows, strict=False)]
+    rows, own = bins.pop(index), windows[index]
+    end = dense.lengths[index] / dense.bin_size if own.stop == sides[index] else own.stop
+    values = dense.counts[np.ix_(rows, np.concatenate(bins))]
+    arrays = {"values": values[None].astype(np.float32), "extent": np.array([end - own.start], np.float32)}
+    return Batch(arrays, tuple(map(len, bins)))
