@@ -1,6 +1,8 @@
 """Any map that a user has, as a ContactMap."""
 
 import os
+from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ def read_map(
     assembly: str | os.PathLike[str] | None = None,
     max_bins: int = 40_000,
     progress: bool = True,
+    chroms: Iterable[str] | None = None,
 ) -> ContactMap:
     """Read a path, a cooler URI, a `cooler.Cooler`, a square array or a ContactMap. See docs/formats.md.
 
@@ -28,6 +31,7 @@ def read_map(
     at the finest size that cuts its chromosomes into at most `max_bins` bins. `bins` is the .bed of a
     HiC-Pro matrix, or the chromosome sizes (a file or a mapping) for pairs or an array. `assembly` is
     the .assembly file of a Juicebox assembly map. With `progress`, a slow read shows a bar on a terminal.
+    `chroms` are read even if they are among the many small scaffolds that the .hic reader passes over.
     Input that cannot be used raises InputError, for a large file possibly during a pass over its pixels.
     """
     if resolution is not None and not (isinstance(resolution, Integral) and resolution > 0):
@@ -35,12 +39,13 @@ def read_map(
     if hasattr(source, "uri") and hasattr(source, "pixels"):
         source = source.uri
     label = os.fspath(source) if isinstance(source, str | os.PathLike) else "The map"
-    request = Request(label, resolution and int(resolution), max_bins, progress)
+    wanted = {chroms} if isinstance(chroms, str) else {str(name) for name in chroms or ()}
+    request = Request(label, resolution and int(resolution), max_bins, progress, wanted)
     if assembly is not None:
         from blockformer.maps.readers.assembly import cut_assembly, read_scaffolds
 
         scaffolds = read_scaffolds(Path(assembly))
-        request = Request(label, request.resolution, max_bins, progress, int(scaffolds.sum()))
+        request = replace(request, assembly_length=int(scaffolds.sum()))
         whole = _read(source, bins, request)
         contact_map = cut_assembly(whole, scaffolds, Path(assembly), request)
     else:

@@ -153,7 +153,7 @@ def _too_few(names: Sequence[str], used: list[int], skipped: dict[int, str], at_
     if len(names) < at_least:
         return f"The map has a single chromosome, {listing(names)}. {need}: give a whole-genome map."
     usable = f"only {listing([names[index] for index in used])}" if used else "none"
-    reasons = "; ".join(f"{names[i]!r}: {reason}" for i, reason in islice(skipped.items(), 3))
+    reasons = "; ".join(f"{names[i]}, {reason}" for i, reason in islice(skipped.items(), 3))
     return (
         f"Of the map's {len(names):,} sequences, {usable} can be used ({reasons}). {need}: "
         "give a whole-genome map with finer bins, or choose the sequences with --chroms."

@@ -30,6 +30,7 @@ class Request:
     resolution: int | None
     max_bins: int
     progress: bool
+    chroms: Collection[str] = ()
     assembly_length: int | None = None
 
     def scale(self, lengths: np.ndarray) -> int:

@@ -44,7 +44,7 @@ def read_cool(path: Path, inner: str, request: Request) -> ContactMap:
         upper = _attribute(group, "storage-mode") != "square"
         source, notes = _stream(path, group.name, index, upper, request), grid.notes
     if not upper or index[-1] <= pixels.MEMORY_PIXELS:
-        source, folded = pixels.upper_triangle(source(0, len(target)), len(target))
+        source, folded = pixels.upper_triangle(request.label, source(0, len(target)), len(target))
         notes += folded
     return replace(grid, source=binning.regroup(source, target), notes=notes)
 

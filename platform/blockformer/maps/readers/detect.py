@@ -1,5 +1,6 @@
 """Telling a file's format from its content, and saying how to convert those that we do not read."""
 
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -32,6 +33,15 @@ _FOREIGN = {
     b">": "is a FASTA or .assembly file, not a map. Give the map, and an .assembly file with --assembly.",
 }
 _READABLE = "Give a .cool, .mcool, .hic, .pairs, HiC-Pro .matrix or .npy file."
+# A row's fields, each as n (a number), + (a strand) or t (text). The first match decides.
+_ROW_PATTERNS = [
+    ("matrix", "nnn"),
+    ("pairs", r"..n.n(\+\+.*)?|..n\+.n\+.*"),
+    ("bg2", "tnntnn.*|.nn.nnn"),
+    ("dense", "n{6,}.?"),
+    ("juicer", ".?ntnnntnn.*"),
+    ("bed", "tnn.*|nnnn"),
+]
 _TEXT_SHAPES = {
     "bg2": "is a bedGraph2D table. Convert it with `cooler load -f bg2 CHROM.SIZES:BIN_SIZE {} OUT.cool`.",
     "homer": "is a HOMER matrix. Make one of raw counts (`analyzeHiC -raw`), and convert it with "
@@ -63,7 +73,7 @@ def detect_format(path: Path) -> str:
         raise InputError(f"{path} is a gzipped .{found} file. Unpack it with `gunzip`.")
     if not found and (b"\0" not in content or content[:2] in (b"\xff\xfe", b"\xfe\xff")):
         found = _text_shape(path)
-    if found in _TEXT_SHAPES and not (named == "pairs" and found != "bg2"):
+    if found in _TEXT_SHAPES and not (found == "bed" and named in ("matrix", "pairs")):
         raise InputError(f"{path} {_TEXT_SHAPES[found].format(path)}")
     if found not in _SUFFIXES.values():
         if named in ("matrix", "pairs"):
@@ -76,26 +86,20 @@ def detect_format(path: Path) -> str:
 
 
 def _text_shape(path: Path) -> str | None:
-    """Judged by which fields of the first row of data are numbers."""
-    lines = text.lines(path)
-    for line in islice((line for line in lines if not text.is_blank(line)), text.MAX_HEADER_LINES + 1):
-        if line.startswith(("HiCMatrix", "Regions\t")):
+    """Judged by the first row that is recognised, below any titles."""
+    lines = (line for line in text.lines(path) if line.startswith("## pairs") or not text.is_blank(line))
+    for line in islice(lines, text.MAX_HEADER_LINES + 1):
+        if line.startswith("## pairs"):
+            return "pairs"
+        if line.startswith("HiCMatrix"):
             return "homer"
-        for fields in text.splits(line):
-            shape = "".join("s" if text.number(field, float) is None else "n" for field in fields[:20])
-            strands = [field in ("+", "-", ".") for field in fields]
-            if shape == "nnn":
-                return "matrix"
-            if shape[2:6:3] == "nn" and any(strands[3:4]):
-                return "pairs"
-            if shape[2:5:2] == "nn" and (shape[5:6] != "n" or len(shape) < 7):
-                return "pairs" if len(shape) == 5 or any(strands) or shape[0] == "s" else "dense"
-            if len(shape) in (7, 8) and shape[1:3] + shape[4:7] == "nnnnn" and "s" in shape[:1] + shape[3:4]:
-                return "bg2"
-            if len(shape) in (8, 9, 16) and fields[0] in ("0", "16") and shape[2:4] + shape[6:8] == "nnnn":
-                return "juicer" if "s" in shape else "dense"
-            if len(shape) > 4 and "s" not in shape:
-                return "dense"
-            if shape in ("snn", "snnn", "snns", "nnnn"):
-                return "bed"
+        for fields in text.splits(line[:1000]):
+            kinds = "".join(_kind(field) for field in fields)
+            for shape, pattern in _ROW_PATTERNS:
+                if re.fullmatch(pattern, kinds):
+                    return shape
     return None
+
+
+def _kind(field: str) -> str:
+    return "+" if field in ("+", "-", ".") else "t" if text.number(field, float) is None else "n"

@@ -3,13 +3,12 @@
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
 
 from blockformer.errors import InputError
-from blockformer.maps.contact_map import CHUNK_PIXELS, ContactMap, Pixels
+from blockformer.maps.contact_map import CHUNK_PIXELS, Pixels
 
 MEMORY_PIXELS = 20_000_000
 """The most pixels kept in memory, at 12 bytes each."""
@@ -94,7 +93,7 @@ class Store:
                 yield Pixels(*(np.load(self._file) for _ in Pixels._fields))
 
 
-def upper_triangle(chunks: Iterable[Pixels], n_bins: int) -> tuple[Store, tuple[str, ...]]:
+def upper_triangle(label: str, chunks: Iterable[Pixels], n_bins: int) -> tuple[Store, tuple[str, ...]]:
     """Pixels from either or both triangles as one, and notes. A mirror image is dropped; other halves add."""
     upper, lower = Store(), Store()
     for chunk in chunks:
@@ -104,7 +103,7 @@ def upper_triangle(chunks: Iterable[Pixels], n_bins: int) -> tuple[Store, tuple[
             chunk = subset(chunk, ~below)
         upper.add(chunk)
     if not lower.size:
-        return upper, ()
+        return require_contacts(label, upper), ()
     above, mirrored = _row_sums(upper, n_bins), _row_sums(lower, n_bins)
     if np.allclose(above, mirrored, rtol=1e-4, atol=0):
         return upper, ()
@@ -120,5 +119,24 @@ def _row_sums(source: Store, n_bins: int) -> np.ndarray:
     return sums
 
 
-def in_memory(contact_map: ContactMap) -> ContactMap:
-    return replace(contact_map, source=Store(contact_map.pixels()))
+def require_contacts(label: str, store: Store) -> Store:
+    if not store.size:
+        raise InputError(f"{label} holds no contacts. Check the step that made it.")
+    return store
+
+
+def to_keys(bin1: np.ndarray, bin2: np.ndarray) -> np.ndarray:
+    """One int64 for each pair of int64 bins, in either order. Keys sort as pixels do."""
+    return np.minimum(bin1, bin2) << 32 | np.maximum(bin1, bin2)
+
+
+def from_keys(keys: np.ndarray, counts: np.ndarray) -> Pixels:
+    return Pixels((keys >> 32).astype(np.int32), keys.astype(np.int32), counts.astype(np.float32))
+
+
+def add_up(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys and their summed counts. Quick where `keys` is a few sorted runs."""
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    first = np.flatnonzero(np.diff(keys, prepend=-1))
+    return keys[first], np.add.reduceat(counts[order], first)

@@ -1,6 +1,7 @@
 """Tables of text as users save them: any line end, tabs, spaces or commas, comments and headers."""
 
 import codecs
+import csv
 import gzip
 import math
 import re
@@ -83,8 +84,14 @@ def is_blank(line: str) -> bool:
 def splits(line: str) -> Iterator[list[str]]:
     """The ways to cut a line into fields, the likeliest first."""
     for separator in ["\t"] if "\t" in line.strip() else [None, ";", ","]:
-        fields = [field.strip().strip('"') for field in line.split(separator)]
+        quoted = separator in (";", ",") and '"' in line and len(line) < csv.field_size_limit()
+        parts = next(csv.reader([line], delimiter=str(separator))) if quoted else line.split(separator)
+        fields = [unquoted(field) for field in parts]
         yield [field for field in fields if field] if separator == "\t" else fields
+
+
+def unquoted(field: str) -> str:
+    return field.strip().strip('"')
 
 
 def number(field: str, kind: type) -> Any:

@@ -1,0 +1,95 @@
+"""What `--bins` names: a table of chromosome sizes, or a BED file of bins."""
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockformer.errors import InputError
+from blockformer.maps.readers import binning, text
+from blockformer.maps.readers.binning import BinTable
+from blockformer.maps.readers.table import tables
+
+SIZES_ENDINGS = (".chrom.sizes", ".chromsizes", ".sizes")
+
+
+class Sizes(NamedTuple):
+    names: Sequence[str]
+    lengths: np.ndarray
+
+
+def beside(path: Path, endings: Iterable[str]) -> Path | None:
+    """The first file that is named as `path`, with one of `endings` for its extension."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    found = (path.with_name(stem + ending + zipped) for ending in endings for zipped in ("", ".gz"))
+    return next((candidate for candidate in found if candidate.is_file()), None)
+
+
+def read_sizes(bins: Any) -> Sizes | BinTable:
+    """Sizes from a file (a .fai will do), a mapping or a list of lengths; bins if the file is a BED."""
+    if isinstance(bins, str | os.PathLike):
+        rows = text.rows(Path(bins), name=str, length=int)
+        first = next(rows)
+        if first[1] in (0, 1):  # No length, but the start of a first bin.
+            return read_bed(Path(bins), with_ids=False)[0]
+        return sizes_from(str(bins), chain([first], rows))
+    if not isinstance(bins, Iterable):
+        raise InputError(f"`bins` is {bins!r}. Give the chromosome sizes, as in {{'chr1': 230218, ...}}.")
+    return sizes_from("`bins`", bins.items() if hasattr(bins, "items") else enumerate(bins, 1))
+
+
+def sizes_from(label: str, pairs: Iterable[Sequence[Any]]) -> Sizes:
+    names, lengths = [], []
+    for name, length in pairs:
+        if not isinstance(length, Real) or text.number(str(float(length)), int) is None:
+            raise InputError(f"{label} gives {name!r} the length {length!r}. Give a whole number of bp.")
+        names.append(str(name))
+        lengths.append(length)
+        if len(names) > binning.MAX_SEQUENCES:
+            raise InputError(
+                f"{label} lists over {binning.MAX_SEQUENCES:,} sequences. Leave out the smallest."
+            )
+    sizes = Sizes(names, np.array(lengths, np.int64))
+    binning.check_sequences(label, *sizes)
+    return sizes
+
+
+def read_bed(path: Path, *, with_ids: bool) -> tuple[BinTable, np.ndarray]:
+    """The bins in genome order, and the id of each: its fourth column, or else its row."""
+    columns = {"chrom": (0, str), "start": (1, int), "end": (2, int)} | ({"id": (3, int)} if with_ids else {})
+    index: dict[str, int] = {}
+    parts, count = [], 0
+    for (chroms, codes), *numbers in tables(path, columns, progress=False):
+        parts.append([np.array([index.setdefault(name, len(index)) for name in chroms])[codes], *numbers])
+        count += len(codes)
+        binning.check_count(str(path), count, binning.MAX_FRAGMENTS, "bins or more", "Use larger bins.")
+    sequence, starts, ends, *rest = (np.concatenate(column) for column in zip(*parts, strict=True))
+    ids = rest[0] if with_ids else np.arange(count)
+
+    # The ids give the order of the sequences too, however the rows were sorted.
+    first_id = np.full(len(index), ids.max())
+    np.minimum.at(first_id, sequence, ids)
+    by_id = np.argsort(first_id, kind="stable")
+    names = np.array(list(index), object)[by_id].tolist()
+    sequence = np.argsort(by_id)[sequence]
+    order = np.lexsort((starts, sequence))
+    sequence, starts, ends, ids = sequence[order], starts[order], ends[order], ids[order]
+
+    # Bins that include their end count from 1, unless one starts at 0.
+    inner = sequence[1:] == sequence[:-1]
+    if inner.any() and np.median((starts[1:] - ends[:-1])[inner]) == 1:
+        starts, ends = (starts - 1, ends) if starts.min() else (starts, ends + 1)
+    faulty = (starts < 0) | (ends < starts) | np.append(False, inner & (starts[1:] < ends[:-1]))
+    if faulty.any():
+        at = int(faulty.argmax())
+        raise InputError(
+            f"{path} has a bin on {names[sequence[at]]!r}, {starts[at]}-{ends[at]}, that overlaps another or "
+            "ends before it starts. Give the table of bins that was written with the matrix."
+        )
+    lengths = ends[np.append(~inner, True)]
+    binning.check_sequences(str(path), names, lengths)
+    return BinTable(names, lengths, sequence, starts, ends), ids

@@ -1,0 +1,88 @@
+"""Juicer .hic files, through hictkpy. Only observed counts are read, so no norms are needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import hictkpy
+import numpy as np
+
+from blockformer.maps.contact_map import ContactMap, Pixels
+from blockformer.maps.readers import binning, pixels
+from blockformer.maps.readers.binning import Request
+from blockformer.maps.readers.progress import progress_bar
+from blockformer.maps.readers.text import damaged
+from blockformer.maps.selection import non_chromosomes
+
+ALWAYS_READ = 40
+"""Each pair of sequences is a query of its own, so past this many of the longest, only chromosomes are read."""
+QUERY_CELLS = 16_000_000
+"""The most cells of the matrix in one query, which bounds its memory."""
+
+
+def read_hic(path: Path, request: Request) -> ContactMap:
+    path = path.absolute()
+    with _errors(request.label), hictkpy.MultiResFile(path) as file:
+        chromosomes, sizes = file.chromosomes(), file.resolutions().tolist()
+    if not sizes:
+        raise damaged(request.label, "it has no resolution in bp")
+    names, lengths = list(chromosomes), np.array(list(chromosomes.values()), np.int64)
+    binning.check_sequences(request.label, names, lengths)
+    grid = binning.empty_map(request.label, names, lengths, request.stored_size(sizes, names, lengths))
+
+    unread = set(non_chromosomes(names, lengths)) - set(
+        np.argsort(-lengths, kind="stable")[:ALWAYS_READ].tolist()
+    )
+    read = [at for at, name in enumerate(names) if at not in unread or name in request.chroms]
+    store = None
+
+    def source(start: int, stop: int) -> Iterator[Pixels]:
+        """Unzipping is slow, so the first pass over the whole map is kept. A part is read by itself."""
+        nonlocal store
+        chunks = _fetch(path, grid, read, start, stop, request)
+        if store is None and stop - start >= grid.n_bins:
+            store = pixels.require_contacts(request.label, pixels.Store(chunks))
+        return chunks if store is None else store(start, stop)
+
+    if min(grid.n_bins**2 // 2, path.stat().st_size) <= pixels.MEMORY_PIXELS:
+        source(0, grid.n_bins)
+    notes = (f"The contacts of {len(names) - len(read):,} skipped sequences were not read.",)
+    return replace(grid, source=source, notes=notes if len(read) < len(names) else ())
+
+
+@contextmanager
+def _errors(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, IndexError, MemoryError, OverflowError, ValueError) as error:
+        raise damaged(label, str(error).partition("\n")[0] or "it cannot be unzipped") from None
+
+
+def _fetch(
+    path: Path, grid: ContactMap, read: list[int], start: int, stop: int, request: Request
+) -> Iterator[Pixels]:
+    def region(sequence: int, first: int, last: int) -> str:
+        """Bins as a BED query, which takes any name."""
+        begin, end = ((at - offsets[sequence]) * grid.bin_size for at in (first, last))
+        return f"{grid.names[sequence]}\t{begin}\t{min(end, grid.lengths[sequence])}"
+
+    offsets = grid.offsets.tolist()
+    with _errors(request.label):
+        file = hictkpy.File(path, grid.bin_size)
+    with file, progress_bar(path.name, stop - start, request.progress) as show:
+        for at, row in enumerate(read):
+            top, bottom = max(start, offsets[row]), min(stop, offsets[row + 1])
+            for column in read[at:] if top < bottom else []:
+                left, right = offsets[column], offsets[column + 1]
+                step = max(500, QUERY_CELLS // (right - left))
+                for first in range(top, bottom, step):
+                    rows = region(row, first, min(first + step, bottom))
+                    columns = region(column, max(left, first), right)
+                    with _errors(request.label):
+                        table = file.fetch(rows, columns, query_type="BED", count_type="float32").to_arrow()
+                    if len(table):
+                        yield pixels.checked(
+                            request.label, grid.n_bins, *(c.to_numpy() for c in table.columns)
+                        )
+                    show(first - start)
