@@ -27,13 +27,17 @@ def normalised(contact_map: ContactMap, sequences: Sequence[int], factor: int | 
         from iced.normalization import ICE_normalization
 
     dense = coarsen(contact_map, sequences, factor or _factor(contact_map, sequences))
+    require_trans(dense)
     trans = dense.sequence[:, None] != dense.sequence
-    if not dense.counts.any(where=trans):
+    return replace(dense, counts=ICE_normalization(dense.counts, max_iter=ICE_ROUNDS) * trans)
+
+
+def require_trans(dense: DenseMap) -> None:
+    if not dense.counts.any(where=dense.sequence[:, None] != dense.sequence):
         raise InputError(
             "The map has no contacts between chromosomes, and centromeres are found from those. "
             "Build it again from all pairs, without filtering for cis contacts."
         )
-    return replace(dense, counts=ICE_normalization(dense.counts, max_iter=ICE_ROUNDS) * trans)
 
 
 def _factor(contact_map: ContactMap, sequences: Sequence[int]) -> int:

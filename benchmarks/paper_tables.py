@@ -1,0 +1,84 @@
+"""The paper's tables, each from a file in experiments/tables, with the paper's own figures in brackets.
+
+A file has a `title`, and settings of `paper_cases.Case` under `[common]`, `[columns]` and `[rows]`; a cell
+takes all three. A row may also give the `published` figure of each column (nan for none), its own
+`statistic`, and an `arm`, SWEEP/NAME, in place of a model.
+"""
+
+import math
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+import pandas as pd
+from paper_cases import Case, correlation_with_simulation, measure
+
+from blockformer.errors import InputError
+
+STATISTICS: dict[str, Callable[[pd.DataFrame], float]] = {
+    "mean": lambda cell: cell["error"].mean(),
+    "sem": lambda cell: cell["error"].sem(),
+    "sd": lambda cell: cell["error"].std(),
+    "median": lambda cell: cell["error"].median(),
+    "q97.5": lambda cell: cell["error"].quantile(0.975),
+    "under-one-bin": lambda cell: (cell["error"] < 1).mean(),
+    "cpu-seconds": lambda cell: cell["seconds"].median(),
+}
+
+
+def cell(settings: dict, data: Path | None, runs: Path | None, statistics: tuple[str, ...]) -> str:
+    own = settings.pop("statistic", None)
+    if arm := settings.pop("arm", None):
+        if runs is None:
+            raise click.UsageError(
+                "This table scores the arms of a sweep. Give the folder above its --out as --runs."
+            )
+        sweep, name = arm.split("/")
+        settings["model"] = str(runs / sweep / "trials" / name)
+    case = Case().updated(settings)
+    if case.map and data is None:
+        raise click.UsageError("This table needs real maps. Give their folder as --data.")
+    if own == "correlation":
+        return f"{correlation_with_simulation(case, data):.2f}"
+    if case.model is None:
+        return ""
+    return " / ".join(
+        f"{STATISTICS[name](measure(case, data)):.2f}" for name in ([own] if own else statistics)
+    )
+
+
+@click.command(help=__doc__)
+@click.argument(
+    "tables", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="The folder of annotated maps.")
+@click.option(
+    "--runs", type=click.Path(exists=True, path_type=Path), help="The folder of the sweeps' outputs."
+)
+@click.option("--maps", type=click.IntRange(1), help="Simulated maps in each cell, instead of the file's.")
+@click.option("--rows", default="", help="Only the rows whose label holds this text.")
+@click.option(
+    "--statistic", "statistics", multiple=True, default=["mean"], type=click.Choice(list(STATISTICS))
+)
+def main(tables, data, runs, maps, rows, statistics):
+    for path in tables:
+        table = tomllib.loads(path.read_text())
+        columns = table["columns"]
+        click.echo(f"\n| {table['title']} | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+        for label, row in table["rows"].items():
+            if rows not in label:
+                continue
+            published, cells = row.pop("published", [math.nan] * len(columns)), []
+            for column, figure in zip(columns.values(), published, strict=True):
+                settings = table.get("common", {}) | column | row | ({"maps": maps} if maps else {})
+                try:
+                    measured = cell(settings, data, runs, statistics)
+                except InputError as error:
+                    raise click.UsageError(f"{path}, row {label!r}: {error}") from None
+                cells.append(measured if math.isnan(figure) else f"{measured} ({figure:.2f})".strip())
+            click.echo(f"| {label} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
