@@ -12,7 +12,7 @@ from blockformer.maps.selection import indices_of
 
 
 def read_annotation(path: str | os.PathLike[str], names: Sequence[str] | None = None) -> pd.DataFrame:
-    """The columns `chrom`, `start` and `end`, in 0-based bp. Every `chrom` must be one of `names`, if given."""
+    """The columns `chrom`, `start` and `end`, in 0-based bp. Each `chrom` must be in `names`, if given."""
     intervals = list(rows(Path(path), chrom=str, start=int, end=int))
     for chrom, start, end in intervals:
         if not 0 <= start <= end:

@@ -52,7 +52,7 @@ def read_map(
         contact_map = _read(source, bins, request)
         if [name.lower() for name in contact_map.names[:2]] == ["assembly"]:
             raise InputError(
-                f"{label} is a Juicebox assembly map: its scaffolds are joined into one sequence, 'assembly'. "
+                f"{label} is a Juicebox assembly map: its scaffolds are joined into one sequence. "
                 "Add --assembly with the .assembly file that the scaffolder wrote beside it."
             )
     return at_resolution(contact_map, request.resolution)

@@ -70,7 +70,8 @@ def cut_assembly(whole: ContactMap, scaffolds: np.ndarray, path: Path, request: 
         )
     if abs(total / scale - whole.lengths[0]) > whole.bin_size:
         raise InputError(
-            f"{path} totals {total:,} bp, which is no whole multiple of the map's {whole.lengths[0]:,}. {_RIGHT_FILE}"
+            f"{path} totals {total:,} bp, which is no whole multiple of the map's "
+            f"{whole.lengths[0]:,}. {_RIGHT_FILE}"
         )
     if ".review" in path.name and ".review" not in Path(label).name:
         raise InputError(
@@ -80,8 +81,8 @@ def cut_assembly(whole: ContactMap, scaffolds: np.ndarray, path: Path, request: 
     names = [f"scaffold_{number}" for number in range(1, len(scaffolds) + 1)]
     grid = binning.empty_map(label, names, scaffolds, whole.bin_size * scale)
     notes = [
-        f"Positions are along the scaffolds of {path.name}, numbered in its order, with the contigs end to end. "
-        "A FASTA with gaps between contigs is longer by those gaps."
+        f"Positions are along the scaffolds of {path.name}, numbered in its order, with the contigs "
+        "end to end. A FASTA with gaps between contigs is longer by those gaps."
     ]
     if scale > 1:
         notes.append(f"The map is drawn at 1/{scale} scale. Positions are in real bp.")

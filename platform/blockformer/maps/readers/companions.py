@@ -83,12 +83,16 @@ def read_bed(path: Path, *, with_ids: bool) -> tuple[BinTable, np.ndarray]:
     inner = sequence[1:] == sequence[:-1]
     if inner.any() and np.median((starts[1:] - ends[:-1])[inner]) == 1:
         starts, ends = (starts - 1, ends) if starts.min() else (starts, ends + 1)
-    faulty = (starts < 0) | (ends < starts) | np.append(False, inner & (starts[1:] < ends[:-1]))
-    if faulty.any():
+    if (faulty := (starts < 0) | (ends < starts)).any():
         at = int(faulty.argmax())
         raise InputError(
-            f"{path} has a bin on {names[sequence[at]]!r}, {starts[at]}-{ends[at]}, that overlaps another or "
-            "ends before it starts. Give the table of bins that was written with the matrix."
+            f"{path} has a bin from {starts[at]} to {ends[at]}. The columns must be chrom, start, end and id."
+        )
+    if (overlaps := inner & (starts[1:] < ends[:-1])).any():
+        at = int(overlaps.argmax())
+        raise InputError(
+            f"In {path}, bins {ids[at]} and {ids[at + 1]} both cover {names[sequence[at]]}:{starts[at + 1]}. "
+            "If two sequences share that name, give each its own; otherwise remove the repeated bins."
         )
     lengths = ends[np.append(~inner, True)]
     binning.check_sequences(str(path), names, lengths)

@@ -71,7 +71,8 @@ def _choose_group(file: h5py.File, inner: str, request: Request) -> h5py.Group:
     if "cells" in root:
         raise InputError(
             f"{label} holds {len(root['cells'])} single cells. Pool them with `cooler merge OUT.cool "
-            f"$(cooler ls {path} | grep /cells/)`, or name one, as in {path}::/cells/{next(iter(root['cells']), '')}."
+            f"$(cooler ls {path} | grep /cells/)`, or name one, as in "
+            f"{path}::/cells/{next(iter(root['cells']), '')}."
         )
     if "matrix" in root and "intervals" in root:
         raise InputError(

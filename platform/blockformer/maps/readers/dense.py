@@ -48,7 +48,8 @@ def _load(path: Path) -> np.ndarray:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError, OSError) as error:
         raise InputError(
-            f"{path} is cut off, or is not an array of numbers ({error}). Save the matrix again with `numpy.save`."
+            f"{path} is cut off, or is not an array of numbers ({error}). "
+            "Save the matrix again with `numpy.save`."
         ) from None
 
 
@@ -79,7 +80,7 @@ def _grid(sizes: Sizes, n_bins: int, request: Request) -> ContactMap:
         else "no one bin size that fits"
     )
     raise InputError(
-        f"{label} has {n_bins:,} rows, but the chromosome sizes give {found}. Give the matrix's bin size with "
+        f"{label} has {n_bins:,} rows, but the chromosome sizes give {found}. Give its bin size with "
         "--resolution, and sizes for exactly its chromosomes. Each has ceil(length / bin size) bins."
     )
 

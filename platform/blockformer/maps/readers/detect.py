@@ -46,9 +46,10 @@ _TEXT_SHAPES = {
     "bg2": "is a bedGraph2D table. Convert it with `cooler load -f bg2 CHROM.SIZES:BIN_SIZE {} OUT.cool`.",
     "homer": "is a HOMER matrix. Make one of raw counts (`analyzeHiC -raw`), and convert it with "
     "`hicConvertFormat -m {} --inputFormat homer --outputFormat cool -o OUT.cool`.",
-    "dense": "is a dense matrix in text. Convert it in Python with `numpy.save('map.npy', numpy.loadtxt('{}'))`, "
+    "dense": "is a dense matrix in text. Convert it in Python with "
+    "`numpy.save('map.npy', numpy.loadtxt('{}'))`, "
     "and give the chromosome sizes with --bins.",
-    "bed": "lists intervals or sizes, not contacts. Give the map itself, and this file with --bins if it needs one.",
+    "bed": "lists intervals or sizes, not contacts. Give the map, with this file as --bins.",
     "juicer": "looks like Juicer's text pairs. Convert it with `juicer_tools pre {} OUT.hic CHROM.SIZES`.",
 }
 
@@ -88,6 +89,7 @@ def detect_format(path: Path) -> str:
 def _text_shape(path: Path) -> str | None:
     """Judged by the first row that is recognised, below any titles."""
     lines = (line for line in text.lines(path) if line.startswith("## pairs") or not text.is_blank(line))
+    named_numbers = 0
     for line in islice(lines, text.MAX_HEADER_LINES + 1):
         if line.startswith("## pairs"):
             return "pairs"
@@ -98,7 +100,8 @@ def _text_shape(path: Path) -> str | None:
             for shape, pattern in _ROW_PATTERNS:
                 if re.fullmatch(pattern, kinds):
                     return shape
-    return None
+            named_numbers += kinds == "tn"
+    return "bed" if named_numbers > 1 else None
 
 
 def _kind(field: str) -> str:

@@ -16,7 +16,7 @@ from blockformer.maps.readers.text import damaged
 from blockformer.maps.selection import non_chromosomes
 
 ALWAYS_READ = 40
-"""Each pair of sequences is a query of its own, so past this many of the longest, only chromosomes are read."""
+"""Each pair of sequences is one query, so past this many of the longest, only chromosomes are read."""
 QUERY_CELLS = 16_000_000
 """The most cells of the matrix in one query, which bounds its memory."""
 

@@ -85,5 +85,6 @@ def _check_complete(store: pixels.Store, table: BinTable, path: Path, bed: Path)
         chromosomal = ~np.isin(table.sequence, list(non_chromosomes(table.names, table.lengths)))
         if chromosomal[last_column:].sum() > chromosomal.sum() / 3 and store.size > 10 * last_column:
             raise InputError(
-                f"{path} uses only the first {last_column + 1:,} of the {n_bins:,} bins in {bed}. {_RIGHT_BED}"
+                f"{path} uses only the first {last_column + 1:,} of the {n_bins:,} bins in {bed}. "
+                + _RIGHT_BED
             )

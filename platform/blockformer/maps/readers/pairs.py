@@ -19,6 +19,8 @@ UNMAPPED = "!"
 BATCH_PAIRS = 4_000_000
 """Pairs that are counted at a time. The counts are put away once they fill twice as many pixels."""
 
+_SPEC_COLUMNS = ("chr1", "pos1", "chr2", "pos2")
+
 
 def read_pairs(path: Path, bins: Any, request: Request) -> ContactMap:
     header, columns = _read_header(path)
@@ -56,9 +58,13 @@ def _read_header(path: Path) -> tuple[list[list[str]], dict[str, tuple[int, type
     for line in text.lines(path):
         if line.lstrip('"').startswith("#chromsize:"):
             header.append(line.partition(":")[2].replace('"', " ").rstrip(",; \t").split())
+        elif line.startswith("#columns:"):
+            named = line.partition(":")[2].lower().replace("chrom", "chr").split()
+            if set(_SPEC_COLUMNS) <= set(named):
+                places = [named.index(name) for name in _SPEC_COLUMNS]
         elif not text.is_blank(line):
             fields = max(text.splits(line), key=len)
-            if fields[3:4] in (["+"], ["-"]):
+            if fields[3:4] in (["+"], ["-"]) and 3 in places:
                 places = [1, 2, 4, 5]  # HiC-Pro has a strand after each position.
             titles += 1
             if titles > text.MAX_HEADER_LINES:

@@ -16,7 +16,7 @@ _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.dictionary(pa.int32(), p
 
 
 def tables(path: Path, columns: dict[str, tuple[int, type]], progress: bool) -> Iterator[list[Any]]:
-    """The given columns, block by block: arrays of numbers, and text as (distinct values, index of each row's)."""
+    """The given columns, block by block: arrays of numbers, and text as (distinct values, indices)."""
     parser = text.Parser(path, columns)
     lines_before, first_row = 0, ""
     for block in text.blocks(path, progress=progress):
