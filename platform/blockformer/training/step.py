@@ -2,11 +2,14 @@
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from blockformer.model.base import Inputs, Network
 from blockformer.training.config import TrainConfig
 
 MAX_GRAPHS = 512
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's kernel, which builds a new plan for every batch shape."""
 
 
 class Stepper:
@@ -56,7 +59,8 @@ class Stepper:
             self._seen.add(shape)
 
     def _step(self, inputs: Inputs) -> None:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu, cache_enabled=False):
+        half = torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu, cache_enabled=False)
+        with half, sdpa_kernel(ATTENTION):
             output = self.wrapped(inputs)
         loss = self.network.head.loss(output, inputs)
         loss.backward()
