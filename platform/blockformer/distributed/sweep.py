@@ -4,28 +4,27 @@
 makes a new Tune experiment of the trials that are left, and each trial resumes from its own checkpoint.
 """
 
+import io
 import logging
 import math
 import os
-from types import SimpleNamespace
+from contextlib import redirect_stdout
 from typing import Any
 from unittest.mock import patch
 
-import torch
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler
 
-from blockformer.distributed import metrics
 from blockformer.distributed.runtime import Capacity, cluster
-from blockformer.distributed.shards import FREE_SHARE, free_bytes, simulate
+from blockformer.distributed.shards import free_bytes, simulate
 from blockformer.distributed.storage import require_shared
 from blockformer.distributed.tracking import MlflowTracker, tracked
+from blockformer.distributed.trials import progress_of, scheduler, trainable
 from blockformer.errors import InputError
 from blockformer.model.store import FILE_NAME
 from blockformer.training.run import flatten
 from blockformer.training.sweep import RESULTS, Sweep
 from blockformer.training.sweep_search import Trial
-from blockformer.training.sweep_trial import Progress, Task
+from blockformer.training.sweep_trial import Progress
 
 SCRATCH = ".tune"
 RESTARTS = 5
@@ -65,7 +64,7 @@ def sweep_on_ray(
         with cluster(resources) as room:
             require_shared(sweep.folder)
             sweep.save()
-            for shards in sweep.share(min(disk_bytes, FREE_SHARE * free_bytes(sweep.folder))):
+            for shards in sweep.share(min(disk_bytes, free_bytes(sweep.folder) / 2)):
                 simulate(shards, run=sweep.folder.name)
             if parallel is None and sweep.config.search == "optuna":
                 parallel = math.ceil((sweep.config.trials or 1) / OPTUNA_ROUNDS)
@@ -74,23 +73,6 @@ def sweep_on_ray(
                 _fit(driver, parallel or sweep.remaining())
                 _log_sweep(tracker, sweep, driver.ended)
         sweep.tidy()
-
-
-def scheduler(sweep: Sweep) -> ASHAScheduler | None:
-    """It is told of the trials that ended in an earlier job, so that a resumed sweep is just as strict."""
-    if not (asha := sweep.config.asha):
-        return None
-    judge = ASHAScheduler(
-        "rung", "error", "min", max_t=asha.top, reduction_factor=asha.reduction, stop_last_trials=False
-    )
-    unused: Any = None
-    for trial in sweep.trials:
-        if trial.status != "pending":
-            earlier: Any = SimpleNamespace(trial_id=trial.name)
-            judge.on_trial_add(unused, earlier)
-            for rung, error in trial.rungs.items():
-                judge.on_trial_result(unused, earlier, {"rung": int(rung), "error": error})
-    return judge
 
 
 class _Driver(tune.search.Searcher):
@@ -113,7 +95,7 @@ class _Driver(tune.search.Searcher):
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         trial, _ = self.live[trial_id]
-        self.live[trial_id] = trial, (progress := _progress(result))
+        self.live[trial_id] = trial, (progress := progress_of(result))
         if progress.status == "pending":
             self.sweep.record(trial, progress)
             self._log(trial)
@@ -122,7 +104,7 @@ class _Driver(tune.search.Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         trial, progress = self.live.pop(trial_id)
-        progress = _progress(result) if result else progress
+        progress = progress_of(result) if result else progress
         if progress.status == "pending":
             died = Progress("failed", note=f"Its process died {RESTARTS + 1} times. Is there enough memory?")
             progress = died if error else progress._replace(status="stopped")
@@ -144,9 +126,10 @@ def _fit(driver: _Driver, parallel: int) -> None:
     sweep, scratch = driver.sweep, driver.sweep.folder / SCRATCH
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     try:
-        with patch.dict(os.environ, TUNE_SETTINGS):
+        # Even when told to be silent, Tune prints a banner, and standard output is for the table.
+        with patch.dict(os.environ, TUNE_SETTINGS), redirect_stdout(io.StringIO()):
             tune.Tuner(
-                tune.with_resources(_trial, driver.resources),
+                tune.with_resources(trainable, driver.resources),
                 tune_config=tune.TuneConfig(
                     search_alg=driver,
                     scheduler=scheduler(sweep),
@@ -170,35 +153,6 @@ def _fit(driver: _Driver, parallel: int) -> None:
         raise cause or error from None
     finally:
         scratch.clear()
-
-
-def _trial(config: dict[str, Task]) -> None:
-    task = config["task"]
-    name = "/".join(task.run.folder.path.split("/")[-3::2])
-    trained, loss = metrics.samples_trained(name), metrics.loss(name)
-    counted = resume.metrics["samples"] if (resume := task.run.latest()) else 0
-    torch.set_num_threads(1)  # The weights depend on it, and further CPUs are for simulating.
-
-    def on_checkpoint(progress: Progress, row: dict[str, float]) -> None:
-        nonlocal counted
-        if row["samples"] > counted:
-            trained.inc(row["samples"] - counted)
-            counted = row["samples"]
-        for split in ("train", "validation"):
-            loss.set(row[f"{split}_loss"], {"split": split})
-        if progress.status == "pending":
-            _report(progress)
-
-    _report(task(on_checkpoint))
-
-
-def _report(progress: Progress) -> None:
-    error = (progress.scores or {}).get("error", math.nan)
-    tune.report({"rung": progress.rung, "error": error, "progress": tuple(progress)})
-
-
-def _progress(result: dict[str, Any]) -> Progress:
-    return Progress(*result["progress"])
 
 
 def _log_trial(

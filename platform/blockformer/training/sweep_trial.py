@@ -1,7 +1,7 @@
 """One trial of a sweep: an ordinary training run that is also scored on the suite."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -28,6 +28,9 @@ class Progress(NamedTuple):
     note: str = ""
 
 
+OnCheckpoint = Callable[[Progress, dict[str, float]], None]
+
+
 @dataclass(frozen=True)
 class Task:
     """All that a trial needs. It can be sent to another process.
@@ -42,20 +45,16 @@ class Task:
     device: str = "cpu"
     loaders: int = 0
 
-    def __call__(
-        self, on_checkpoint: Callable[[Progress, dict[str, float]], None] = lambda progress, metrics: None
-    ) -> Progress:
+    def __call__(self, on_checkpoint: OnCheckpoint = lambda progress, metrics: None) -> Progress:
         """Train or resume. An error ends this trial alone, so it is returned."""
-        judge = _Judge(self)
         try:
             with self.run.claimed():
-                self._train(judge, on_checkpoint)
+                return self._train(on_checkpoint)
         except FloatingPointError as error:
             return Progress("diverged", note=str(error))
         except Exception as error:
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
             return Progress("failed", note=kind + str(error).strip().partition("\n")[0])
-        return judge.progress
 
     def check(self) -> None:
         """Refuse a network that cannot read the suite, before any time is spent on it."""
@@ -70,36 +69,35 @@ class Task:
                 "Give it features and a shape that suit the simulator, or change the suite."
             ) from None
 
-    def _train(self, judge: "_Judge", on_checkpoint: Callable[[Progress, dict[str, float]], None]) -> None:
-        device, config = torch.device(self.device), self.run.config
+    def scores(self, checkpoint: Checkpoint) -> dict[str, float]:
+        """Of the best weights so far, which are those in the run's model file, and what they cost."""
+        network = self.run.config.model.build()
+        network.load_state_dict(checkpoint.section("best"))
+        costs = {name: checkpoint.metrics[name] for name in ("samples", "seconds")}
+        costs["parameters"] = sum(weights.numel() for weights in network.parameters())
+        return score(network.to(self.device).eval(), self.suite) | costs
+
+    def _train(self, on_checkpoint: OnCheckpoint) -> Progress:
+        device, config, progress = torch.device(self.device), self.run.config, Progress("pending")
+
+        def judge(checkpoint: Checkpoint) -> None:
+            nonlocal progress
+            done = checkpoint.step == checkpoint.steps
+            rung = self.asha.reached(checkpoint.step, checkpoint.steps) if self.asha else int(done)
+            if rung > progress.rung:
+                progress = Progress("finished" if done else "pending", rung, self.scores(checkpoint))
+            on_checkpoint(progress, checkpoint.metrics)
+
         self.check()
         if resume := self.run.latest():
-            on_checkpoint(judge(resume), resume.metrics)  # The last attempt may have died before it could.
+            judge(resume)  # The last attempt may have died before it could.
         save = self.run.saver(resume, device)
-
-        def saved(checkpoint: Checkpoint) -> None:
-            row = save(checkpoint)
-            on_checkpoint(judge(checkpoint, row), row)
-
         feed: Feed = ShardFeed(self.shards) if self.shards else simulated_feed(config.data, self.loaders)
-        train(config, kept_if_reused(feed, config, device), device=device, resume=resume, on_checkpoint=saved)
-
-
-@dataclass
-class _Judge:
-    """Scores the run's best weights, which are those in its model file, whenever it reaches a new rung."""
-
-    task: Task
-    progress: Progress = field(default_factory=lambda: Progress("pending"))
-
-    def __call__(self, checkpoint: Checkpoint, metrics: dict[str, float] | None = None) -> Progress:
-        asha, done = self.task.asha, checkpoint.step == checkpoint.steps
-        rung = asha.reached(checkpoint.step, checkpoint.steps) if asha else int(done)
-        if rung > self.progress.rung:
-            network = self.task.run.config.model.build()
-            network.load_state_dict(checkpoint.section("best"))
-            scores = score(network.to(self.task.device).eval(), self.task.suite)
-            scores["parameters"] = sum(weights.numel() for weights in network.parameters())
-            scores |= {name: (metrics or checkpoint.metrics)[name] for name in ("samples", "seconds")}
-            self.progress = Progress("finished" if done else "pending", rung, scores)
-        return self.progress
+        train(
+            config,
+            kept_if_reused(feed, config, device),
+            device=device,
+            resume=resume,
+            on_checkpoint=lambda checkpoint: judge(replace(checkpoint, metrics=save(checkpoint))),
+        )
+        return progress

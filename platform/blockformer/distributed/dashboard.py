@@ -1,0 +1,83 @@
+"""MLflow's own pages, served on loopback from the database in a run's folder."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.request import ProxyHandler, build_opener
+
+from pyarrow import fs
+
+from blockformer.distributed.tracking import DATABASE, local_store
+from blockformer.errors import InputError
+from blockformer.training.folder import Folder
+
+HOST = "127.0.0.1"
+PORTS = range(5000, 5100)
+SHOWN_RUNS = 5
+
+
+@contextmanager
+def serving(folder: Folder, port: int | None = None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """The page's address, once it answers, and the server. By default on the first free port from 5000."""
+    _require_database(folder)
+    port = _free_port([port] if port else PORTS)
+    with tempfile.TemporaryDirectory() as scratch:
+        if not folder.local:
+            # A copy that is never sent back, so that looking at a run cannot undo what its job writes.
+            store = Folder.at(scratch) / "mlflow"
+            store.write("mlflow.db", b"")
+            fs.copy_files(f"{folder.path}/mlflow", store.path, folder.system, store.system)
+        with local_store(folder if folder.local else Folder.at(scratch)) as uri:
+            options = ["--backend-store-uri", uri, "--host", HOST, "--port", str(port), "--workers", "1"]
+            options += ["--uvicorn-opts", "--log-level warning"]
+            server = subprocess.Popen(
+                [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts", *options],
+                env=os.environ
+                | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"},
+                cwd=scratch,
+                stdout=subprocess.DEVNULL,
+            )
+            try:
+                _await(server, f"http://{HOST}:{port}")
+                yield f"http://{HOST}:{port}/#/experiments/1/runs", server
+            finally:
+                server.send_signal(signal.SIGTERM)
+                server.wait()
+
+
+def _require_database(folder: Folder) -> None:
+    if folder.has(DATABASE):
+        return
+    names = folder.names() if not folder.local or folder.local.is_dir() else []
+    if runs := [str(folder / name) for name in names if (folder / name).has(DATABASE)]:
+        raise InputError(f"Each run has its own database. Name one: {', '.join(runs[:SHOWN_RUNS])}.")
+    raise InputError(
+        f"{folder} has no {DATABASE}. Give the --out of a job. A job writes none with --no-ray or "
+        "MLFLOW_TRACKING_URI, and on S3 only when it ends; `blockformer compare` shows those too."
+    )
+
+
+def _free_port(ports: list[int] | range) -> int:
+    for port in ports:
+        try:
+            socket.create_server((HOST, port)).close()
+        except OSError:
+            continue
+        return port
+    raise InputError(f"Port {ports[0]} is in use or not allowed. Choose another with --port.")
+
+
+def _await(server: subprocess.Popen[bytes], url: str) -> None:
+    direct = build_opener(ProxyHandler({}))
+    while server.poll() is None:
+        try:
+            return direct.open(f"{url}/health", timeout=5).close()
+        except OSError:
+            time.sleep(0.2)
+    raise InputError("MLflow did not start: see its message above.")

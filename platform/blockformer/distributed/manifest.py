@@ -1,0 +1,132 @@
+"""The maps of a scoring job, from paths, folders and manifests. Importing this does not need Ray."""
+
+import csv
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from blockformer.errors import InputError
+from blockformer.maps.readers import text
+
+MAX_MAPS = 50_000
+MAP_SUFFIXES = (".cool", ".mcool", ".hic", ".pairs", ".pairs.gz", ".matrix", ".matrix.gz")
+MANIFEST_SUFFIXES = (".tsv", ".csv", ".txt")
+COMPANIONS = ("annotation", "bins", "assembly")
+COLUMNS = ("path", "name", "resolution", *COMPANIONS)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One map. `name` is for the tables. Paths are absolute, and `path` may end in a cooler's `::group`."""
+
+    name: str
+    path: str
+    resolution: int | None = None
+    annotation: str | None = None
+    bins: str | None = None
+    assembly: str | None = None
+
+    @property
+    def file(self) -> Path:
+        return Path(self.path.partition("::")[0])
+
+
+def gather(
+    arguments: Sequence[str], resolution: int | None = None, beside: str | None = None
+) -> list[Source]:
+    """Each map once, in order. `beside` names an annotation in a map's own folder; `{stem}` is the map's."""
+    sources: dict[str, Source] = {}
+    for count, source in enumerate((source for argument in arguments for source in _listed(argument)), 1):
+        if count > MAX_MAPS:
+            raise InputError(f"There are over {MAX_MAPS:,} maps. Split them between several jobs.")
+        source = replace(source, resolution=source.resolution or resolution)
+        if beside and not source.annotation:
+            stem = Path(source.file.name.removesuffix(".gz")).stem
+            if (file := source.file.parent / beside.replace("{stem}", stem)).exists():
+                source = replace(source, annotation=str(file))
+        if sources.setdefault(source.name, source) != source:
+            raise InputError(f"Two different maps are called {source.name!r}. Give each its own name.")
+    if beside and not any(source.annotation for source in sources.values()):
+        raise InputError(f"No map has a file {beside} in its folder. Check --annotation.")
+    return list(sources.values())
+
+
+def _listed(argument: str) -> Iterator[Source]:
+    if "://" in argument:
+        raise InputError("Maps cannot be read from a URL. Put them on a file system that every node sees.")
+    path = Path(argument).expanduser()
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+        names = sorted(islice(_walk(path), MAX_MAPS + 1))
+        if not names:
+            raise InputError(f"{path} holds no file that ends in {', '.join(MAP_SUFFIXES)}. Name the maps.")
+        yield from (Source(name, _absolute(name)) for name in names)
+    elif path.suffix.lower() in MANIFEST_SUFFIXES:
+        yield from _manifest(path)
+    else:
+        yield Source(argument, _absolute(argument))
+
+
+def _walk(root: Path) -> Iterator[str]:
+    """Hidden names are left out, such as the `._map.cool` that macOS makes. Links are followed once."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed: {error.strerror}. Check its permissions.")
+
+    seen = set()
+    for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (str(Path(folder, n)) for n in files if n.lower().endswith(MAP_SUFFIXES) and n[0] != ".")
+
+
+def _absolute(path: str, start: Path = Path()) -> str:
+    return str((start / Path(path).expanduser()).absolute())
+
+
+def _manifest(path: Path) -> Iterator[Source]:
+    """A table whose header has `path` or `map`, or else one path on each line."""
+    numbered = ((n, line) for n, line in enumerate(text.lines(path), 1) if line.strip(' \t,;"'))
+    lines = list(islice(numbered, 2 * MAX_MAPS))
+    header, separator, start = _header([line for _, line in lines[: text.MAX_HEADER_LINES]])
+    if unused := [name for name in header if name and name not in COLUMNS]:
+        print(
+            f"{path}: not using {', '.join(unused)}. The columns are {', '.join(COLUMNS)}.", file=sys.stderr
+        )
+    rows = [(number, line) for number, line in lines[start:] if not text.is_blank(line)]
+    if not rows:
+        raise InputError(f"{path} lists no map. Write one path on each line.")
+    for number, line in rows:
+        place, cells = f"{path}, line {number:,}", _cells(line, separator)
+        row = {k: v for k, v in zip(header, cells, strict=False) if v.upper() not in ("", "NA")}
+        if any(cells[len(header) :]) or "path" not in row:
+            raise InputError(
+                f"{place} does not fit the columns ({', '.join(header)}). A manifest has one path on each "
+                f"line, or a header with some of: {', '.join(COLUMNS)}."
+            )
+        resolution = text.number(row["resolution"], int) if "resolution" in row else None
+        if "resolution" in row and (resolution or 0) < 1:
+            raise InputError(f"{place}: the resolution is {row['resolution']!r}. Write bp, such as 10000.")
+        files = {name: _absolute(row[name], path.parent) for name in ("path", *COMPANIONS) if name in row}
+        yield Source(row.get("name", row["path"]), resolution=resolution, **files)
+
+
+def _header(lines: list[str]) -> tuple[list[str], str, int]:
+    """The columns' names, their separator, and the index of the line after them."""
+    for index, line in enumerate(lines):
+        for separator in "\t,;":
+            names = [cell.lower() for cell in _cells(line.lstrip("# "), separator)]
+            if {"path", "map"}.intersection(names):
+                # With both, `map` is the name: so it is in the tables that a job writes.
+                other = "name" if "path" in names else "path"
+                return [other if name == "map" else name for name in names], separator, index + 1
+    return ["path"], "\t", 0
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator), [])]

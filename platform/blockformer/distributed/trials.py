@@ -1,0 +1,59 @@
+"""A sweep's trial as Tune runs it, and the scheduler that judges its reports."""
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+
+from blockformer.distributed import metrics
+from blockformer.training.sweep import Sweep
+from blockformer.training.sweep_trial import Progress, Task
+
+
+def trainable(config: dict[str, Task]) -> None:
+    task = config["task"]
+    name = "/".join(task.run.folder.path.split("/")[-3::2])
+    trained, loss = metrics.samples_trained(name), metrics.loss(name)
+    counted = resume.metrics["samples"] if (resume := task.run.latest()) else 0
+    torch.set_num_threads(1)  # The weights depend on it, and further CPUs are for simulating.
+
+    def on_checkpoint(progress: Progress, row: dict[str, float]) -> None:
+        nonlocal counted
+        if row["samples"] > counted:
+            trained.inc(row["samples"] - counted)
+            counted = row["samples"]
+        for split in ("train", "validation"):
+            loss.set(row[f"{split}_loss"], {"split": split})
+        if progress.status == "pending":
+            _report(progress)
+
+    _report(task(on_checkpoint))
+
+
+def _report(progress: Progress) -> None:
+    error = (progress.scores or {}).get("error", math.nan)
+    tune.report({"rung": progress.rung, "error": error, "progress": tuple(progress)})
+
+
+def progress_of(result: dict[str, Any]) -> Progress:
+    return Progress(*result["progress"])
+
+
+def scheduler(sweep: Sweep) -> ASHAScheduler | None:
+    """It is told of the trials that ended in an earlier job, so that a resumed sweep is just as strict."""
+    if not (asha := sweep.config.asha):
+        return None
+    judge = ASHAScheduler(
+        "rung", "error", "min", max_t=asha.top, reduction_factor=asha.reduction, stop_last_trials=False
+    )
+    unused: Any = None
+    for trial in sweep.trials:
+        if trial.status != "pending":
+            earlier: Any = SimpleNamespace(trial_id=trial.name)
+            judge.on_trial_add(unused, earlier)
+            for rung, error in trial.rungs.items():
+                judge.on_trial_result(unused, earlier, {"rung": int(rung), "error": error})
+    return judge
