@@ -107,6 +107,12 @@ def test_a_mirrored_triangle_counts_once_and_different_triangles_add(tmp_path, w
     assert "not symmetric" in contact_map.notes[0]
 
 
+def test_a_cool_file_of_one_region_keeps_its_positions(tmp_path):
+    bins = pd.DataFrame({"chrom": "a", "start": [3000, 4000, 5000], "end": [4000, 5000, 6000]})
+    contact_map = read_map(write_cool(tmp_path / "map.cool", np.diag([1, 2, 3]), bins))
+    assert dense(contact_map).diagonal().tolist() == [0, 0, 0, 1, 2, 3]
+
+
 def test_uneven_bins_go_by_their_middles(tmp_path):
     bins = pd.DataFrame(
         [

@@ -82,6 +82,18 @@ def test_annotations_that_cannot_be_used(tmp_path, content, message):
         read_annotation(tmp_path / "a.bed", ["a", "b"])
 
 
+@pytest.mark.parametrize("value", ["NA", "NaN", "#REF!", "12 kb"])
+def test_a_faulty_first_row_is_not_taken_for_a_header(tmp_path, value):
+    sizes = write_rows(tmp_path / "sizes", [("first", value), *SIZES.items()])
+    with pytest.raises(InputError, match=f"line 1: the length is '{value}'"):
+        read_map(write(tmp_path, "pairs"), bins=sizes)
+
+
+def test_a_total_is_no_chromosome(tmp_path):
+    sizes = write_rows(tmp_path / "sizes", [*SIZES.items(), ("Total", sum(SIZES.values()))])
+    assert_is_the_map(read_map(write(tmp_path, "npy"), bins=sizes))
+
+
 def test_numbers_as_r_writes_them_and_further_columns(tmp_path):
     (tmp_path / "a.bed").write_text("1\t1e+05\t2e+05\tCEN 1\t0\t+\n")
     assert read_annotation(tmp_path / "a.bed").to_numpy().tolist() == [["1", 100_000, 200_000]]

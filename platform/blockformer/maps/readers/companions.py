@@ -53,6 +53,8 @@ def sizes_from(label: str, pairs: Iterable[Sequence[Any]]) -> Sizes:
             raise InputError(
                 f"{label} lists over {binning.MAX_SEQUENCES:,} sequences. Leave out the smallest."
             )
+    if len(names) > 1 and names[-1].lower().startswith(("total", "sum")) and lengths[-1] == sum(lengths[:-1]):
+        del names[-1], lengths[-1]
     sizes = Sizes(names, np.array(lengths, np.int64))
     binning.check_sequences(label, *sizes)
     return sizes

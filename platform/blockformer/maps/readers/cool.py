@@ -3,6 +3,7 @@
 Only raw counts are read. Stored weights are divisive in some files and multiplicative in others.
 """
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -61,7 +62,7 @@ def _opened(path: Path, label: str) -> Iterator[h5py.File]:
 
 
 def _choose_group(file: h5py.File, inner: str, request: Request) -> h5py.Group:
-    label, path = request.label, file.filename
+    label, path = request.label, shlex.quote(file.filename)
     if inner.strip("/") and not isinstance(file.get(inner), h5py.Group):
         found = [f"::{group.name}" for group in _maps_in(file)]
         raise InputError(f"{label} is not in that file, which holds {listing(found)}. Leave out `::{inner}`.")
@@ -134,7 +135,7 @@ def _bin_table(group: h5py.Group, names: list[str], lengths: np.ndarray, label: 
         raise damaged(label, "its bins do not match its sequences")
     ends = np.minimum(ends, lengths[sequence])
     position = (np.cumsum(lengths) - lengths)[sequence] + starts
-    if starts.min() < 0 or np.any(ends <= starts) or np.any(np.diff(position) <= 0):
+    if starts.min() < 0 or np.any(ends < starts) or np.any(np.diff(position) < 0):
         raise damaged(label, "its bins are not in order")
     return BinTable(names, lengths, sequence, starts, ends)
 

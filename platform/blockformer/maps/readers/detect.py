@@ -1,6 +1,7 @@
 """Telling a file's format from its content, and saying how to convert those that we do not read."""
 
 import re
+import shlex
 from itertools import islice
 from pathlib import Path
 
@@ -47,7 +48,7 @@ _TEXT_SHAPES = {
     "homer": "is a HOMER matrix. Make one of raw counts (`analyzeHiC -raw`), and convert it with "
     "`hicConvertFormat -m {} --inputFormat homer --outputFormat cool -o OUT.cool`.",
     "dense": "is a dense matrix in text. Convert it in Python with "
-    "`numpy.save('map.npy', numpy.loadtxt('{}'))`, "
+    "`numpy.save('map.npy', numpy.loadtxt(FILE))`, "
     "and give the chromosome sizes with --bins.",
     "bed": "lists intervals or sizes, not contacts. Give the map, with this file as --bins.",
     "juicer": "looks like Juicer's text pairs. Convert it with `juicer_tools pre {} OUT.hic CHROM.SIZES`.",
@@ -75,7 +76,7 @@ def detect_format(path: Path) -> str:
     if not found and (b"\0" not in content or content[:2] in (b"\xff\xfe", b"\xfe\xff")):
         found = _text_shape(path)
     if found in _TEXT_SHAPES and not (found == "bed" and named in ("matrix", "pairs")):
-        raise InputError(f"{path} {_TEXT_SHAPES[found].format(path)}")
+        raise InputError(f"{path} {_TEXT_SHAPES[found].format(shlex.quote(str(path)))}")
     if found not in _SUFFIXES.values():
         if named in ("matrix", "pairs"):
             return named  # Its reader names the line at fault.

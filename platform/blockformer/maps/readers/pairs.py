@@ -67,7 +67,7 @@ def _read_header(path: Path) -> tuple[list[list[str]], dict[str, tuple[int, type
             if fields[3:4] in (["+"], ["-"]) and 3 in places:
                 places = [1, 2, 4, 5]  # HiC-Pro has a strand after each position.
             titles += 1
-            if titles > text.MAX_HEADER_LINES:
+            if sum(map(str.isdigit, fields)) >= 2 or titles > text.MAX_HEADER_LINES:
                 break
     names = ("first chrom", "first position", "second chrom", "second position")
     return header, dict(zip(names, zip(places, (str, int, str, int), strict=True), strict=True))
@@ -98,12 +98,13 @@ class _Binner:
         self.unknown: dict[str, None] = {}
 
     def keys(self, chrom1: Any, position1: np.ndarray, chrom2: Any, position2: np.ndarray) -> np.ndarray:
-        bin1, bin2 = self._bins(*chrom1, position1), self._bins(*chrom2, position2)
+        bin1, bin2 = self._bins(chrom1, position1), self._bins(chrom2, position2)
         keys = pixels.to_keys(bin1, bin2)
         return keys if keys.min() >= 0 else keys[keys >= 0]
 
-    def _bins(self, names: list[str], codes: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    def _bins(self, chroms: tuple[list[str], np.ndarray], positions: np.ndarray) -> np.ndarray:
         """Negative where the sequence is unknown. Positions count from 1, but some tools write a 0."""
+        names, codes = chroms
         sequence = np.array([self.index.get(name, -1) for name in names])
         self.unknown |= {name: None for name in names if name not in self.index and name != UNMAPPED}
         known = sequence >= 0

@@ -2,10 +2,9 @@
 
 import codecs
 import csv
-import gzip
+import io
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,12 +14,13 @@ from typing import Any
 from blockformer.errors import InputError
 from blockformer.maps.readers.progress import progress_bar
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20
 MAX_HEADER_LINES = 20
 """Lines of titles and column names, not marked as comments, that may come before the first row."""
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_VALUE = re.compile(r"[-+]?(\d.*|#.*|inf|nan|n/?a|null|none|\.|)", re.IGNORECASE)
 _KINDS = {int: "a whole number", float: "a number"}
 
 
@@ -33,9 +33,9 @@ def readable(path: Path) -> Iterator[None]:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name a file in it.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise damaged(path, error) from None
     except OSError as error:
+        if error.errno is None:  # From unzipping, not from the system.
+            raise damaged(path, error) from None
         raise InputError(
             f"{path} cannot be read: {error.strerror}. Check its path and permissions."
         ) from None
@@ -49,7 +49,12 @@ def damaged(path: object, cause: object) -> InputError:
 def unzipped(path: Path) -> Iterator[tuple[Any, Any]]:
     """The file's content, and the file itself, whose position tells the progress."""
     with readable(path), path.open("rb") as raw:
-        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw, raw
+        if not raw.peek(2).startswith(b"\x1f\x8b"):
+            yield raw, raw
+            return
+        import pyarrow  # It unzips faster than the gzip module.
+
+        yield io.BufferedReader(pyarrow.CompressedInputStream(raw, "gzip")), raw
 
 
 def blocks(path: Path, *, size: int = BLOCK_BYTES, progress: bool = False) -> Iterator[bytes]:
@@ -151,10 +156,12 @@ class Parser:
         return None if None in values else values
 
     def _is_header(self, line: str) -> bool:
-        """No digit leads a field where numbers belong: otherwise this is a faulty row."""
+        """A title or column names have words where numbers belong. Anything else is a faulty row."""
         fields = max(splits(line), key=len)
         places = [at for at, kind in self.columns.values() if kind is not str and at < len(fields)]
-        return not any(fields[at].lstrip("+-")[:1].isdigit() for at in places)
+        return sum(map(str.isdigit, fields)) < 2 and not any(
+            fields[at] and _VALUE.fullmatch(fields[at]) for at in places
+        )
 
     def _fault(self, line: str) -> str:
         needed = max(at for at, _ in self.columns.values()) + 1
