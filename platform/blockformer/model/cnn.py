@@ -15,6 +15,8 @@ from blockformer.settings import Settings
 CHANNELS = (6, 12)
 SHRINK = 4
 """Two poolings shrink each side this much, and each layer of an MLP is this much narrower than the last."""
+SHARPNESS = 10
+"""A factor on the attention scores, which otherwise take thousands of steps to single out one place."""
 LAST_WIDTH = 12
 """Every readout ends this wide, so that one head serves all chromosomes."""
 
@@ -96,7 +98,7 @@ class AttentionPooling(nn.Module):
 
     def forward(self, maps: Tensor, inputs: Inputs) -> Tensor:
         places = maps.permute(0, 2, 3, 1)
-        weights = self.score(places).flatten(1).softmax(1).view(*places.shape[:3], 1)
+        weights = (SHARPNESS * self.score(places)).flatten(1).softmax(1).view(*places.shape[:3], 1)
         middles = (torch.arange(places.shape[1], device=maps.device) + 0.5) * SHRINK
         height = (weights.sum((2, 3)) * middles).sum(1) / inputs["extent"]
         return self.mlp(torch.cat([(weights * places).sum((1, 2)), 4 * height[:, None] - 2], 1))

@@ -1,0 +1,1 @@
+"""Posteriors for centromere positions, by SMC-ABC or neural posterior estimation."""

@@ -1,0 +1,153 @@
+"""From a map to its rows and a simulator of them, and from those to one problem for each chromosome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from blockformer.centromeres import paper_maps
+from blockformer.centromeres.overview import Overview, survey
+from blockformer.errors import InputError
+from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.rows import row_arrays
+from blockformer.model.base import Network
+from blockformer.model.cnn import CnnConfig
+from blockformer.posterior.executor import one_thread
+from blockformer.posterior.problem import Arrays, Problem
+from blockformer.posterior.rounds import Runner
+from blockformer.posterior.settings import PosteriorSettings
+from blockformer.posterior.summaries import SimulatedSummaries, Summary, located, located_by_sets, pearson
+from blockformer.simulation.batch import Batch
+from blockformer.simulation.matched import GenomeSimulator, Match, numbered
+from blockformer.training.config import TrainConfig
+from blockformer.training.data import DataConfig
+from blockformer.training.feed import simulated_feed
+from blockformer.training.local import kept_if_reused
+from blockformer.training.loop import CPU, train
+
+ENOUGH_CONTACTS = 20_000
+"""A row with fewer takes more partners. Beyond this, the counts no longer limit the precision."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The observed `rows` of the chromosomes to infer, by their numbers in `simulator`."""
+
+    simulator: GenomeSimulator
+    rows: dict[int, Batch]
+
+
+def matched_setup(
+    contact_map: ContactMap, sequences: Sequence[int], centromeres: Sequence[int | None], partners: int
+) -> Setup:
+    """Simulations with the map's bins, coverage and depth. `centromeres` are in bp, or None."""
+    overview = survey(contact_map, sequences)
+    dense, everyone = overview.dense, range(len(sequences))
+    bias = [overview.coverage.mean(0)[dense.span(index)] for index in everyone]
+    chosen = [_partners(overview, index, partners, centromeres) for index in everyone]
+    rows, depths = {}, [0.0 for _ in everyone]
+    for index, others in enumerate(chosen):
+        if centromeres[index] is None or not others:
+            continue
+        values = np.concatenate([dense.counts[dense.span(index), dense.span(other)] for other in others], 1)
+        columns, widths = np.concatenate([bias[p] for p in others]), tuple(len(bias[p]) for p in others)
+        # A simulation has no coverage within a bin, so the observed row is described without it too.
+        arrays = row_arrays(values[None], bias[index][None, None], columns[None, None], widths)
+        extent = np.array([dense.lengths[index] / dense.bin_size], np.float32)
+        rows[index] = numbered(Batch(arrays | {"extent": extent}, widths), index)
+        depths[index] = values.sum() / (bias[index].sum() * columns.sum())
+    match = Match(
+        partners=tuple(tuple(others) for others in chosen),
+        bias=tuple(tuple(values.tolist()) for values in bias),
+        depth=tuple(depths),
+        centromeres=tuple(None if bp is None else bp / dense.bin_size for bp in centromeres),
+    )
+    return Setup(
+        GenomeSimulator(lengths=tuple(dense.lengths.tolist()), bin_size=dense.bin_size, match=match), rows
+    )
+
+
+def paper_setup(
+    contact_map: ContactMap, sequences: Sequence[int], centromeres: Sequence[int | None]
+) -> Setup:
+    """The paper's simulator and its balanced map, in bins that let its network see whole blocks."""
+    dense = paper_maps.normalised(contact_map, sequences)
+    factor = -(-int(paper_maps.whole_bins(dense).max()) // paper_maps.LARGEST_BLOCK)
+    dense = paper_maps.without_borders(paper_maps.downsampled(dense, factor) if factor > 1 else dense)
+    rows = {
+        index: numbered(paper_maps.trans_row(dense, index), index)
+        for index, position in enumerate(centromeres)
+        if position is not None
+    }
+    return Setup(GenomeSimulator(lengths=tuple(dense.lengths.tolist()), bin_size=dense.bin_size), rows)
+
+
+def pose(setup: Setup, network: Network, settings: PosteriorSettings, runner: Runner) -> dict[int, Problem]:
+    """The problems, with the summary that the method names. A row with no finite summary poses none."""
+    summary: Summary = pearson
+    if settings.method.endswith("-cnn"):
+        summary = partial(located, _cnn(setup, settings, runner))
+    elif settings.method.endswith("-transf"):
+        summary = partial(located if setup.simulator.match else located_by_sets, network)
+    with one_thread():
+        observed = {index: summary(row).astype(np.float64) for index, row in setup.rows.items()}
+    return {
+        index: Problem(
+            setup.simulator.lengths[index] / setup.simulator.bin_size,
+            seen,
+            SimulatedSummaries(setup.simulator, index, summary),
+            located=summary is not pearson,
+        )
+        for index, seen in observed.items()
+        if np.isfinite(seen).all()
+    }
+
+
+def _partners(overview: Overview, index: int, wanted: int, centromeres: Sequence[int | None]) -> list[int]:
+    """The longest that show a centromere. A wider row costs more, and is soon no more precise."""
+    dense = overview.dense
+    candidates = [other for other in overview.partners(index).tolist() if centromeres[other] is not None]
+    contacts = np.cumsum([dense.counts[dense.span(index), dense.span(other)].sum() for other in candidates])
+    return candidates[: max(wanted, int(np.searchsorted(contacts, ENOUGH_CONTACTS)) + 1)]
+
+
+def _cnn(setup: Setup, settings: PosteriorSettings, runner: Runner) -> Network:
+    """Stage 1 of Algorithm 3: a CNN trained for this genome."""
+    own, simulator = settings.cnn, setup.simulator.model_copy(update={"chromosomes": tuple(setup.rows)})
+    config = TrainConfig(
+        data=DataConfig(
+            simulator=simulator,
+            seed=settings.seed,
+            batch_size=own.batch_size,
+            train_batches=-(-own.simulations * len(setup.rows) // own.batch_size),
+            validation_batches=4 * len(setup.rows),
+        ),
+        model=CnnConfig(
+            features="trans" if simulator.match else "scaled",
+            shapes=tuple((height, max(width, 1)) for height, width in simulator.shapes()),
+            widest=own.widest,
+        ),
+        seed=settings.seed,
+        epochs=own.epochs,
+        learning_rate=own.learning_rate,
+        checkpoints=1,
+    )
+    weights = runner.restore("cnn")
+    if weights is None:
+        runner.say("Training a CNN for this genome.")
+        (weights,) = runner.executor([partial(_trained, config)])
+        runner.keep("cnn", weights)
+    with torch.device("meta"):
+        network = config.model.build()
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, assign=True)
+    return network.eval().requires_grad_(False)
+
+
+def _trained(config: TrainConfig) -> Arrays:
+    try:
+        network = train(config, kept_if_reused(simulated_feed(config.data), config, CPU))
+    except FloatingPointError:
+        raise InputError("The CNN's training diverged. Lower cnn.learning_rate.") from None
+    return {name: tensor.numpy() for name, tensor in network.state_dict().items()}

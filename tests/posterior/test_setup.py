@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+
+from blockformer.errors import InputError
+from blockformer.model.cnn import CnnConfig
+from blockformer.posterior.setup import matched_setup, paper_setup
+from blockformer.posterior.summaries import pearson
+from blockformer.simulation.matched import GenomeSimulator, numbered
+from blockformer.training.config import TrainConfig
+from blockformer.training.data import DataConfig
+from blockformer.training.feed import simulated_feed
+from blockformer.training.loop import train
+
+GENOME = GenomeSimulator(lengths=(500_000, 500_000, 300_000))
+
+
+@pytest.mark.parametrize("depth", [0.3, 200.0])
+def test_simulations_have_the_maps_shape_depth_and_empty_bins(planted, depth):
+    contact_map, centromeres = planted(depth=depth)
+    setup = matched_setup(contact_map, range(4), centromeres.tolist(), 5)
+    observed = setup.rows[0].arrays["values"]
+    simulated = setup.simulator.rows(0, np.random.default_rng(0), np.full(60, 6.0)).arrays["values"]
+    assert simulated.shape[1:] == observed.shape[1:] == setup.simulator.shapes()[0]
+    assert np.median(simulated.sum((1, 2))) == pytest.approx(observed.sum(), rel=0.2)
+    assert np.flatnonzero(simulated.sum((0, 2)) == 0).tolist() == [15]
+
+
+def test_a_shallow_map_takes_more_partners_and_none_without_signal(planted):
+    def partners(depth, centromeres):
+        return matched_setup(planted(depth=depth)[0], range(4), centromeres, 1).simulator.partners(0)
+
+    assert partners(200.0, [1, 1, 1, 1]) == (1,)
+    assert partners(1.0, [1, 1, 1, 1]) == (1, 2, 3)
+    assert partners(1.0, [1, None, 1, 1]) == (2, 3)
+
+
+def test_the_papers_simulations_have_the_shape_of_its_rows(planted):
+    setup = paper_setup(planted()[0], range(4), [1, 1, 1, 1])
+    for index, row in setup.rows.items():
+        simulated = setup.simulator.rows(index, np.random.default_rng(0), np.array([3.0]))
+        assert simulated.widths == row.widths
+        assert (
+            row.arrays["values"].shape[1:]
+            == simulated.arrays["values"].shape[1:]
+            == setup.simulator.shapes()[index]
+        )
+
+
+def test_the_pearson_distance_is_that_of_the_blocks_mean_correlation():
+    batch = GENOME.rows(0, np.random.default_rng(0), np.array([3.0, 4.0]))
+    blocks = np.split(batch.arrays["values"], batch.widths[:1], axis=2)
+    correlation = np.mean([np.corrcoef(block.reshape(2, -1))[0, 1] for block in blocks])
+    first, second = pearson(batch)
+    assert ((first - second) ** 2).sum() == pytest.approx(2 - 2 * correlation, rel=1e-4)
+
+
+@pytest.mark.parametrize("model", [CnnConfig(shapes=GENOME.shapes()), CnnConfig(readout="attention")])
+def test_both_cnns_learn_to_locate(model):
+    data = DataConfig(simulator=GENOME, batch_size=16, train_batches=200, validation_batches=2)
+    network = train(
+        TrainConfig(data=data, model=model, learning_rate=1e-2, checkpoints=1), simulated_feed(data)
+    )
+    positions = np.linspace(0, 15.6, 100)
+    found = network.locate(GENOME.rows(1, np.random.default_rng(9), positions)).numpy()
+    assert np.abs(found - positions).mean() < 2  # A constant errs by 3.9 bins.
+
+
+def test_each_chromosome_has_its_own_mlp_and_other_genomes_are_refused():
+    torch.manual_seed(0)
+    network, rng = CnnConfig(shapes=GENOME.shapes()).build(), np.random.default_rng(0)
+    row = GENOME.rows(0, rng, np.array([3.0]))
+    assert network.locate(row) != network.locate(numbered(row, 1))
+    with pytest.raises(InputError, match="only the genome"):
+        network.locate(GenomeSimulator(lengths=(900_000, 200_000)).simulate(rng, 1))
