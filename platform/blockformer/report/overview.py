@@ -64,13 +64,14 @@ def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
     edges = np.cumsum([0, *(-(-call.length // genome.cell_size) for call in calls)])
     size = edges[-1]
     _heatmap(axes, genome.ratio, (0, size, size, 0), quantile=0.999, bar=(0.78, 1.012, 0.22, 0.016))
-    axes.hlines(edges[1:-1], 0, size, color=GREY, linewidth=0.4)
-    axes.vlines(edges[1:-1], 0, size, color=GREY, linewidth=0.4)
+    stroke = min(0.45, 8 / len(calls))
+    axes.hlines(edges[1:-1], 0, size, color=GREY, linewidth=stroke)
+    axes.vlines(edges[1:-1], 0, size, color=GREY, linewidth=stroke)
 
     # Names are thinned where chromosomes are too narrow for them.
     ticks: dict[float, str] = {}
     for call, middle in zip(calls, (edges[:-1] + edges[1:]) / 2, strict=True):
-        if middle - max(ticks, default=-size) > size / 52:
+        if middle - max(ticks, default=-size) > size * ROW / (axes.get_position().width * WIDTH):
             ticks[middle] = label(call.chrom)
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set_xticks(list(ticks), list(ticks.values()), rotation=90 * (max(map(len, ticks.values())) > 2))
@@ -89,7 +90,9 @@ def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
     for status, points in rings.items():
         x, y = np.reshape(points, (-1, 2)).T
         mark = MARKS[status]
-        axes.scatter(x, y, area, marker=mark.shape, facecolors="none", edgecolors=mark.colour, linewidths=0.4)
+        axes.scatter(
+            x, y, area, marker=mark.shape, facecolors="none", edgecolors=mark.colour, linewidths=stroke
+        )
     axes.set(xlim=(0, size), ylim=(size, 0))
     panel_title(axes, "a", "Contacts between chromosomes", pad=15)
     smoothed = f", smoothed (s.d. {bp(float(f'{genome.smoothing:.2g}'))})" if genome.smoothing else ""
