@@ -1,10 +1,12 @@
 """What a centromere search returns."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["called", "uncertain", "no_signal", "skipped"]
 
@@ -41,6 +43,8 @@ class Centromeres:
     settings: dict[str, Any]
     """What decided the result, ready for JSON: the model, the bin sizes and the options."""
 
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
         types = {"position": "Int64", "low": "Int64", "high": "Int64", "confidence": "float64"}
         return pd.DataFrame(self.calls, columns=Call._fields).astype(types)

@@ -9,22 +9,17 @@ import numpy as np
 from blockformer.maps.contact_map import ContactMap
 
 
-def pool(contact_map: ContactMap, groups: np.ndarray, size: int, *, skip_diagonals: int = 0) -> np.ndarray:
+def pool(contact_map: ContactMap, groups: np.ndarray, size: int) -> np.ndarray:
     """The symmetric (size, size) sums of the counts between groups of bins, in one pass.
 
-    `groups` gives each bin's group, or -1 to leave the bin out. Pixels on the first `skip_diagonals`
-    diagonals of a sequence are left out too. Contacts within a group count twice, once from each end.
+    `groups` gives each bin's group, or -1 to leave the bin out. Contacts within a group count twice,
+    once from each end.
     """
-    groups = np.where(groups < 0, size, groups).astype(np.int32)
-    rows = groups * np.int32(size + 1)
-    sequence = np.repeat(np.arange(len(contact_map.names)), np.diff(contact_map.offsets))
+    groups = np.where(groups < 0, size, groups).astype(np.intp)
+    rows = groups * (size + 1)
     sums = np.zeros((size + 1) ** 2)
     for bin1, bin2, counts in contact_map.pixels():
-        cells = rows.take(bin1) + groups.take(bin2)
-        if skip_diagonals:
-            near = np.flatnonzero(bin2 - bin1 < skip_diagonals)
-            cells[near[sequence[bin1[near]] == sequence[bin2[near]]]] = len(sums) - 1
-        np.add.at(sums, cells, counts.astype(np.float64))
+        np.add.at(sums, rows.take(bin1) + groups.take(bin2), counts.astype(np.float64))
     upper = sums.reshape(size + 1, size + 1)[:size, :size]
     return upper + upper.T
 
@@ -64,19 +59,29 @@ class DenseMap:
     def span(self, index: int) -> slice:
         return slice(self.offsets[index], self.offsets[index + 1])
 
+    def block_sums(self, matrix: np.ndarray) -> np.ndarray:
+        """The sum over each block of a matrix that is shaped like `counts`."""
+        return np.add.reduceat(np.add.reduceat(matrix, self.offsets[:-1], axis=1), self.offsets[:-1], axis=0)
+
 
 def coarsen(
-    contact_map: ContactMap, sequences: Sequence[int], factor: int, *, skip_diagonals: int = 0
+    contact_map: ContactMap, sequences: Sequence[int], factor: int, windows: np.ndarray | None = None
 ) -> DenseMap:
-    """The given sequences, in that order, in bins `factor` times as large. The caller keeps this small."""
+    """The given sequences, in that order, in bins `factor` times as large. The caller keeps this small.
+
+    `windows` (sequences, 2) cuts each one down to a range of its own bins.
+    """
+    lengths = contact_map.lengths[list(sequences)]
+    if windows is None:
+        windows = np.stack([np.zeros_like(lengths), -(-lengths // contact_map.bin_size)], 1)
     groups, size = np.full(contact_map.n_bins, -1), 0
-    for index in sequences:
-        start, stop = contact_map.offsets[index : index + 2]
+    for start, stop in windows + contact_map.offsets[list(sequences), None]:
         groups[start:stop] = size + np.arange(stop - start) // factor
         size = int(groups[stop - 1]) + 1
+    starts, stops = windows.T * contact_map.bin_size
     return DenseMap(
         tuple(contact_map.names[index] for index in sequences),
-        contact_map.lengths[list(sequences)],
+        np.minimum(stops, lengths) - starts,
         contact_map.bin_size * factor,
-        pool(contact_map, groups, size, skip_diagonals=skip_diagonals),
+        pool(contact_map, groups, size),
     )

@@ -49,8 +49,11 @@ def train(
     with torch.random.fork_rng([]):
         torch.manual_seed(config.seed)
         network = config.model.build().to(device)
-    parallel = distributed.is_initialized() and distributed.get_world_size() > 1
-    wrapped = nn.parallel.DistributedDataParallel(network) if parallel else network
+    ranks = distributed.get_world_size() if distributed.is_initialized() else 1
+    wrapped: nn.Module = network
+    if ranks > 1:
+        # Without the flag DDP reorders its sums after one step, and a resumed run rounds differently.
+        wrapped = nn.parallel.DistributedDataParallel(network, find_unused_parameters=ranks > 2)
     stepper = Stepper(network, wrapped, config, device)
     order = batch_order(config)
     steps, step, best, metrics = len(order), 0, {}, {"best_loss": np.inf, "samples": 0.0}

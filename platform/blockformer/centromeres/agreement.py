@@ -1,0 +1,119 @@
+"""What the partners say. A true centromere meets theirs about as often as theirs meet each other.
+
+The network reads each row alone, so it cannot know which of a partner's peaks that partner chose.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockformer.centromeres.locate import PEAK_RADIUS, Peak
+from blockformer.centromeres.overview import Overview
+
+WIDTHS = np.geomspace(0.3, 8, 20)
+"""The peak widths that are tried, in bins."""
+ARM_SCATTER, PEAK_SCATTER = 0.25, 0.3
+"""How much the log enrichment of an arm, and of a centromere, varies beyond counting noise, as a share
+of the genome's usual one. Centromeres of simulated and real genomes stay within this."""
+RIVAL_SHARE, RIVAL_SIGMAS = 0.65, 5.0
+"""A second place counts as a centromere with this share of the usual enrichment, this far above noise."""
+
+
+class Choice(NamedTuple):
+    """A chromosome's best peak, and the position in bp of a second one that is too good to ignore."""
+
+    peak: Peak
+    rival: float | None
+
+
+def peak_width(overview: Overview, peaks: list[Peak]) -> float:
+    """The width in bp of the Gaussian spots that best match the excess contacts at these peaks."""
+    spots = np.stack([_spots(overview, peaks, width * overview.dense.bin_size) for width in WIDTHS], 1)
+    excess = (overview.dense.counts - overview.expected) * (overview.expected > 0)
+    signal, noise = (excess @ spots * spots).sum(0), (overview.expected @ spots**2 * spots**2).sum(0)
+    return float(WIDTHS[np.argmax(signal / np.sqrt(noise + 1))] * overview.dense.bin_size)
+
+
+def choose(overview: Overview, candidates: list[list[Peak]]) -> list[Choice]:
+    """Weigh each chromosome's candidates against the partners' choices, twice over.
+
+    Agreement can only take probability away from a peak: the network has already seen these contacts.
+    """
+    chosen = [peaks[0] for peaks in candidates]
+    for _ in range(2):
+        width = max(peak_width(overview, chosen), 0.5 * overview.dense.bin_size)
+        profiles = _profiles(overview, chosen, width)
+        heights = [profile.at(peak.position)[0] for profile, peak in zip(profiles, chosen, strict=True)]
+        usual = max(_weighted_median(heights, [peak.probability for peak in chosen]), 0.05)
+        chosen = [_reweigh(*pair, usual) for pair in zip(candidates, profiles, strict=True)]
+    apart = 2 * PEAK_RADIUS * overview.dense.bin_size + 3 * width
+    return [
+        Choice(peak, profile.rival(peak.position, apart, usual))
+        for peak, profile in zip(chosen, profiles, strict=True)
+    ]
+
+
+class _Profile(NamedTuple):
+    """Along one chromosome: contacts with the partners' peaks, and how many a flat map would have."""
+
+    middles: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
+    width: float
+
+    def at(self, positions: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log enrichment of spots at these positions, and its variance from counting."""
+        spots = _bell((self.middles - np.asarray(positions)[..., None]) / self.width)
+        observed, expected = spots @ self.observed + 1, spots @ self.expected + 1
+        return np.log(observed / expected), 1 / expected
+
+    def rival(self, position: float, apart: float, usual: float) -> float | None:
+        enrichment, variance = self.at(self.middles)
+        # An arm that rises towards the chosen peak is not a second peak: there must be a dip between.
+        here = int(np.argmin(np.abs(self.middles - position)))
+        before, after = np.minimum.accumulate(enrichment[here::-1]), np.minimum.accumulate(enrichment[here:])
+        dip = np.concatenate([before[:0:-1], after])
+        height = (enrichment - np.maximum(dip, 0)) * (np.abs(self.middles - position) > apart)
+        height *= height > np.maximum(RIVAL_SHARE * usual, RIVAL_SIGMAS * np.sqrt(variance))
+        return float(self.middles[np.argmax(height)]) if height.any() else None
+
+
+def _bell(scaled: np.ndarray) -> np.ndarray:
+    """Near a Gaussian, with tails long enough to reach across an empty centromere."""
+    return (1 + scaled**2 / 4) ** -2.5
+
+
+def _spots(overview: Overview, peaks: list[Peak], width: float) -> np.ndarray:
+    positions, _, probabilities = np.array(peaks)[overview.dense.sequence].T
+    return _bell((overview.middles - positions) / width) * probabilities
+
+
+def _profiles(overview: Overview, peaks: list[Peak], width: float) -> list[_Profile]:
+    dense, spots = overview.dense, _spots(overview, peaks, width)
+    observed, expected = (
+        np.add.reduceat(matrix * spots, dense.offsets[:-1], axis=1)
+        for matrix in (dense.counts, overview.expected)
+    )
+    # No single partner may give much more than a typical one, so a misjoin cannot outvote the rest.
+    ratios = np.sort((observed + 1) / (expected + 1) * (expected > 0), axis=1)
+    partners = (expected > 0).sum(1)
+    typical = ratios[np.arange(len(ratios)), np.minimum(-1 - partners // 2, -1).clip(-ratios.shape[1])]
+    observed = np.minimum(observed, 3 * typical[:, None] * (expected + 1)) * (expected > 0)
+    spans = map(dense.span, range(len(peaks)))
+    return [_Profile(overview.middles[s], observed[s].sum(1), expected[s].sum(1), width) for s in spans]
+
+
+def _reweigh(peaks: list[Peak], profile: _Profile, usual: float) -> Peak:
+    positions, _, masses = np.array(peaks).T
+    enrichment, variance = profile.at(positions)
+    enrichment = np.clip(enrichment, 0, usual)
+    as_arm = enrichment**2 / (variance + (ARM_SCATTER * usual) ** 2)
+    as_centromere = (usual - enrichment) ** 2 / (variance + (PEAK_SCATTER * usual) ** 2)
+    weighed = masses * np.exp(np.minimum(as_arm - as_centromere, 0) / 2)
+    best = int(np.argmax(weighed))
+    elsewhere = max(1 - masses.sum(), 1e-3)
+    return peaks[best]._replace(probability=float(weighed[best] / (weighed.sum() + elsewhere)))
+
+
+def _weighted_median(values: list[np.ndarray], weights: list[float]) -> float:
+    return float(np.quantile(values, 0.5, weights=np.add(weights, 1e-9), method="inverted_cdf"))

@@ -1,0 +1,58 @@
+"""Turning peaks into calls, and saying when not to trust one."""
+
+import numpy as np
+
+from blockformer.centromeres.locate import Peak
+from blockformer.centromeres.overview import Overview
+from blockformer.centromeres.result import Call
+
+CALLED, WORTH_SHOWING = 0.9, 0.25
+"""The confidence that a call needs, and below which no position is given."""
+INTERVAL_SIGMAS = 1.645
+WIDEST_INTERVAL = 1.6
+"""In the overview's bins, so about 1/40 of the longest chromosome."""
+AT_END = 0.3
+"""A peak within this many peak widths of a sequence's end may have its summit beyond that end."""
+
+
+def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], width: float) -> list[Call]:
+    """A call for each sequence of the overview. `width` is the peaks', in bp."""
+    positions, _, probabilities = np.array(peaks).T
+    lengths = overview.dense.lengths
+    at_end = np.minimum(positions, lengths - positions) < AT_END * width
+    telocentric = np.average(at_end, weights=probabilities + 1e-9) > 1 / 3
+    calls = []
+    for index, (name, peak, rival) in enumerate(zip(overview.dense.names, peaks, rivals, strict=True)):
+        length = int(lengths[index])
+        # A peak is a meeting with other centromeres, so it is no surer than the surest of those.
+        partner = probabilities[overview.usable[index]].max(initial=0)
+        confidence = round(float(min(peak.probability, partner)), 3)
+        if confidence < WORTH_SHOWING and rival is None:
+            note = _why_none(overview.usable[index].any(), partner)
+            calls.append(Call(name, length, None, None, None, confidence, "no_signal", note))
+            continue
+        low, position, high = (
+            int(np.clip(round(peak.position + side * INTERVAL_SIGMAS * peak.sd), 0, length - 1))
+            for side in (-1, 0, 1)
+        )
+        doubts = []
+        if rival is not None:
+            confidence = min(confidence, 0.5)
+            doubts.append(f"second peak at {min(round(rival), length - 1)}: two chromosomes may be joined")
+        elif confidence < CALLED:
+            doubts.append("the peak is weak, or another place fits too")
+        if high - low > WIDEST_INTERVAL * overview.dense.bin_size:
+            doubts.append("the peak is too broad or faint to place exactly")
+        if at_end[index] and not telocentric:
+            doubts.append("the peak is at the sequence's end, and the centromere may lie beyond it")
+        status = "uncertain" if doubts else "called"
+        calls.append(Call(name, length, position, low, high, confidence, status, "; ".join(doubts)))
+    return calls
+
+
+def _why_none(has_partner: bool, surest_partner: float) -> str:
+    if not has_partner:
+        return "no contacts with other chromosomes"
+    if surest_partner < CALLED:
+        return "no centromere cluster shows in this map"
+    return "no peak that meets the other centromeres"

@@ -1,0 +1,67 @@
+"""The network's reading of a map: each chromosome's peaks, and a closer look at the chosen ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from blockformer.centromeres.overview import Overview
+from blockformer.centromeres.result import Evidence
+from blockformer.model.base import Inputs, Network
+from blockformer.model.heads import CELLS_PER_BIN
+
+PEAK_RADIUS = 2.5
+"""Probability within this many bins belongs to one peak."""
+PEAKS = 3
+
+
+class Peak(NamedTuple):
+    """Mean and standard deviation in bp, and the probability that the centromere is in this peak."""
+
+    position: float
+    sd: float
+    probability: float
+
+
+@torch.inference_mode()
+def read_rows(network: Network, overview: Overview) -> list[Evidence]:
+    """The network's posterior along each window. It is zero on a chromosome that has no partner."""
+    evidence = []
+    for index, size in enumerate(np.diff(overview.dense.offsets)):
+        probability = np.zeros(size * CELLS_PER_BIN)
+        if overview.usable[index].any():
+            probability[:] = network(Inputs.of(overview.row(index)))[0, :-1].exp().numpy()
+        evidence.append(Evidence(overview.dense.bin_size / CELLS_PER_BIN, probability))
+    return evidence
+
+
+def find_peaks(evidence: Evidence) -> list[Peak]:
+    """The most probable stretches that do not overlap, best first."""
+    left = evidence.probability + 1e-12
+    cells = np.arange(len(left)) + 0.5
+    away = np.abs(cells[:, None] - cells) / (PEAK_RADIUS * CELLS_PER_BIN)
+    peaks = []
+    while len(peaks) < PEAKS and left.any():
+        inside = away[np.argmax(np.maximum(1 - away**2, 0) @ left)] <= 1
+        peaks.append(_summary(cells * evidence.cell_size, left * inside, evidence.cell_size))
+        left = left * ~inside
+    return peaks
+
+
+def sharpen(network: Network, zoomed: Overview, peaks: list[Peak]) -> list[Peak]:
+    """The same peaks, placed by the network on windows around them."""
+    sharper = []
+    for peak, evidence, origin in zip(peaks, read_rows(network, zoomed), zoomed.origins, strict=True):
+        cells = origin + (np.arange(len(evidence.probability)) + 0.5) * evidence.cell_size
+        # The coarse peak is widened because both views hold the same contacts. Where the
+        # window shows nothing, the floor leaves the coarse peak as it was.
+        coarse = np.exp(-0.5 * ((cells - peak.position) / peak.sd) ** 2)
+        weights = (evidence.probability + 1e-9) * coarse**0.25 + 0.02 * coarse / (coarse.sum() + 1e-30)
+        sharper.append(_summary(cells, weights, evidence.cell_size)._replace(probability=peak.probability))
+    return sharper
+
+
+def _summary(cells: np.ndarray, mass: np.ndarray, cell_size: float) -> Peak:
+    mean = np.average(cells, weights=mass)
+    variance = np.average((cells - mean) ** 2, weights=mass) + cell_size**2 / 12
+    return Peak(float(mean), float(np.sqrt(variance)), min(float(mass.sum()), 1.0))

@@ -1,0 +1,83 @@
+"""From the network's chosen peaks to final positions: coarse to fine, then the fit."""
+
+import numpy as np
+
+from blockformer.centromeres.agreement import peak_width
+from blockformer.centromeres.fit import fit_positions
+from blockformer.centromeres.locate import Peak, sharpen
+from blockformer.centromeres.overview import ZOOM, Overview
+from blockformer.centromeres.rings import pool_rings
+from blockformer.model.base import Network
+
+WIDTH_PER_SIGMA = 1.6
+"""The fit's peak width, in standard deviations of the matching Gaussian: about 20 kb in budding yeast."""
+FINEST_WIDTH = 1.2
+"""In the map's bins."""
+TRUSTED = 0.5
+LOOSE_PRIOR = 3.0
+"""The network read the same contacts, so the fit takes its standard deviation times this as the prior."""
+FIT_INFLATION, SUMMIT_SCATTER = 1.2, 0.06
+"""A position's error is the fit's times the first, plus the second times the peak width: the summit of
+the contacts is not exactly at the centromere. `benchmarks/calibration.py` checks both."""
+EMPTY = 0.15
+"""A bin with less than this share of the usual coverage hides what lies in it."""
+
+
+def zoom_in(
+    network: Network, overview: Overview, peaks: list[Peak], *, fully: bool
+) -> tuple[list[Peak], float]:
+    """Follow the peaks into smaller bins, and measure their width in bp.
+
+    Unless asked to go on `fully`, the network stops once the fit can take over.
+    """
+    while True:
+        coarse, overview = overview, overview.zoomed(np.array([peak.position for peak in peaks]))
+        sigma, spread = peak_width(overview, peaks), _typical(peaks, [peak.sd for peak in peaks])
+        hidden = _typical(peaks, _gaps(overview, peaks)) > 0
+        if coarse.factor > 1 and (fully or hidden or (spread > sigma / 2 and coarse.factor > ZOOM)):
+            peaks = sharpen(network, overview, peaks)
+        if overview.factor == 1 or sigma > 1.3 * overview.dense.bin_size:
+            return peaks, max(WIDTH_PER_SIGMA * sigma, FINEST_WIDTH * overview.contact_map.bin_size)
+
+
+def refine(overview: Overview, peaks: list[Peak], width: float) -> list[Peak]:
+    """The peaks as the fit places them. Where a gap hides the summit, the network's position counts more."""
+    starts, spreads, probabilities = np.array(peaks).T
+    trusted = probabilities >= TRUSTED
+    if trusted.sum() < 2:
+        return peaks
+    positions = starts
+    # The second round has its rings centred on the results of the first.
+    for _ in range(2):
+        rings = pool_rings(overview, positions, trusted, width)
+        positions, errors = fit_positions(
+            rings, positions, LOOSE_PRIOR * spreads, trusted * 1.0, width, overview.contact_map.bin_size
+        )
+    gaps = _gaps(overview, peaks)
+    blind = (gaps / 2 * np.minimum(gaps / (2 * width), 1)) ** 2
+    variance = (FIT_INFLATION * errors) ** 2 + (SUMMIT_SCATTER * width) ** 2
+    # The share of the network: none while the summit is in sight, and all where the fit learned nothing.
+    share = np.where(trusted & (errors < 2 * spreads), blind / (blind + spreads**2), 1)
+    positions = positions + share * (starts - positions)
+    deviations = np.sqrt((1 - share) * variance + share * spreads**2)
+    return [Peak(*values) for values in zip(positions, deviations, probabilities, strict=True)]
+
+
+def _typical(peaks: list[Peak], values: list[float] | np.ndarray) -> float:
+    return float(
+        np.quantile(values, 0.5, weights=[p.probability + 1e-9 for p in peaks], method="inverted_cdf")
+    )
+
+
+def _gaps(overview: Overview, peaks: list[Peak]) -> np.ndarray:
+    """The length in bp of the longest run of empty bins within two standard deviations of each peak."""
+    contact_map, gaps = overview.contact_map, []
+    for sequence, peak in zip(overview.sequences, peaks, strict=True):
+        totals = overview.totals[slice(*contact_map.offsets[sequence : sequence + 2])]
+        empty = np.concatenate([[False], totals < EMPTY * totals.mean(), [False]])
+        starts, stops = np.flatnonzero(np.diff(empty)).reshape(-1, 2).T * contact_map.bin_size
+        near = (starts < peak.position + 2 * peak.sd) & (stops > peak.position - 2 * peak.sd)
+        # In a shallow map, short runs are empty by chance.
+        telling = (stops - starts) / contact_map.bin_size * totals.mean() > 20
+        gaps.append((stops - starts)[near & telling].max(initial=0))
+    return np.array(gaps, float)

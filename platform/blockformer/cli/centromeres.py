@@ -1,0 +1,62 @@
+"""`blockformer centromeres`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from blockformer.cli._maps import map_options, selection_options
+from blockformer.cli._output import output_options
+
+
+def _files() -> tuple[str, ...]:
+    from blockformer.report.centromeres import FILES
+
+    return FILES
+
+
+@click.command()
+@click.argument("path", metavar="MAP")
+@click.option("--model", default="default", metavar="NAME_OR_DIR", help="default, paper, or a run's folder.")
+@click.option("--refine/--no-refine", default=True, help="Fit the positions to the counts after the network.")
+@map_options
+@selection_options
+@output_options(_files)
+def command(
+    path: str,
+    model: str,
+    refine: bool,
+    resolution: int | None,
+    bins: Path | None,
+    assembly: Path | None,
+    chroms: tuple[str, ...] | None,
+    exclude: tuple[str, ...] | None,
+    out: Path | None,
+) -> None:
+    """Find the centromere of every chromosome in a Hi-C map.
+
+    MAP is a .cool, .mcool, .hic, HiC-Pro .matrix, .pairs or .npy file. The table goes to standard output,
+    in 0-based bp; low and high bound a 90% interval.
+    """
+    from blockformer.maps.read import read_map
+
+    contact_map = read_map(path, resolution=resolution, bins=bins, assembly=assembly, chroms=chroms)
+    for note in contact_map.notes:
+        click.echo(note, err=True)
+
+    # After reading, so that a bad file is refused before torch loads.
+    from blockformer.centromeres.pipeline import call_centromeres
+    from blockformer.centromeres.result import Call
+    from blockformer.report.tables import rows_to_tsv
+
+    result = call_centromeres(contact_map, model=model, refine=refine, chroms=chroms, exclude=exclude)
+    click.echo(rows_to_tsv(Call._fields, result.calls), nl=False)
+    statuses = Counter(call.status for call in result.calls)
+    click.echo(", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())), err=True)
+    if out is not None:
+        from blockformer.report.centromeres import write_centromeres
+
+        companions = {"bins": bins and str(bins), "assembly": assembly and str(assembly)}
+        result.settings.update(resolution=resolution, **companions)
+        write_centromeres(out, result, contact_map, path)
+        click.echo(f"Open {out / 'report.html'}", err=True)
