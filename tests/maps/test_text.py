@@ -3,6 +3,7 @@ import pytest
 from blockformer.errors import InputError
 from blockformer.maps.annotation import read_annotation
 from blockformer.maps.read import read_map
+from blockformer.maps.readers.text import blocks
 from maps.map_files import BIN, SIZES, assert_is_the_map, write, write_rows
 
 
@@ -56,11 +57,14 @@ def test_text_as_users_save_it(tmp_path, change):
 
 
 @pytest.mark.parametrize("value", ["1,5", "NA", "x"])
-def test_a_faulty_row_is_named(tmp_path, value):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_faulty_row_is_named(tmp_path, monkeypatch, value, line_end):
+    monkeypatch.setitem(blocks.__kwdefaults__, "size", 50)
     path = write(tmp_path, "matrix")
     lines = path.read_text().splitlines()
     lines[300] = f"3\t4\t{value}"
-    path.write_text("\n".join(["# a comment", *lines]))
+    lines[20:200:9] = [""] * 20
+    path.write_bytes(line_end.join(["# a comment", *lines]).encode())
     with pytest.raises(InputError, match=f"line 302: the count is '{value}'"):
         read_map(path)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
@@ -28,16 +27,22 @@ def tables(path: Path, columns: dict[str, tuple[int, type]], progress: bool) -> 
                 lines_before += bool(match[0])
             else:
                 continue
-        table = _parse_regular(block, first_row, columns)
+        # A regular block has a row on each line, but for blank ones at its end, so lines need no counting.
+        end = len(block) - len(block[-1000:]) + len(block[-1000:].rstrip(b"\r\n"))
+        table = _parse_regular(block, end, first_row, columns)
         if table is None:
             table = _parse_lines(block, first_row, parser, lines_before)
-        lines_before += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            lines_before += len(block.splitlines())
+        else:
+            lines_before += len(table) + max(len(block[end:].splitlines()) - 1, 0)
         if len(table):
             yield [_to_numpy(column) for column in table.columns]
     parser.finish()
 
 
-def _parse_regular(block: bytes, first_row: str, columns: dict[str, tuple[int, type]]) -> pa.Table | None:
+def _parse_regular(
+    block: bytes, end: int, first_row: str, columns: dict[str, tuple[int, type]]
+) -> pa.Table | None:
     if block.startswith(b"#") or (b"#" in block and b"\n#" in block):
         return None
     separator = next(mark for mark in "\t ;," if mark in first_row or mark == ",")
@@ -45,9 +50,9 @@ def _parse_regular(block: bytes, first_row: str, columns: dict[str, tuple[int, t
     names = [str(at) for at in range(first_row.count(separator) + 1)]
     try:
         return csv.read_csv(
-            pa.BufferReader(block),
+            pa.BufferReader(memoryview(block)[:end]),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-            csv.ParseOptions(delimiter=separator, quote_char=False),
+            csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
         )
     except (pa.ArrowInvalid, pa.ArrowKeyError):
