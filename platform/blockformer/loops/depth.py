@@ -35,8 +35,8 @@ def choose_bins(contact_map: ContactMap, *, keep: bool) -> Binned:
     """
     if contact_map.bin_size > SIZES[-1]:
         raise InputError(
-            f"Bins of {contact_map.bin_size:,} bp are too coarse for loops, which need {SIZES[-1]:,} bp or finer. "
-            "Use a finer map or --resolution: 5,000 or 10,000 bp for a mammal, 1,000 bp for a yeast."
+            f"Bins of {contact_map.bin_size:,} bp are too coarse for loops, which need {SIZES[-1]:,} bp "
+            "or finer. Use a finer map or --resolution: 10,000 bp for a mammal, 1,000 bp for a yeast."
         )
     finest = min(int(contact_map.lengths.max()) / LONG_BINS, LONG_SIZE)
     pooled = (at_resolution(contact_map, size) for size in SIZES if size >= finest)

@@ -26,6 +26,8 @@ READ_BINS = 700_000
 """A file with several bin sizes is read at the finest that gives at most this many: 5 kb for a mammal."""
 MAX_BAND_PIXELS = 500_000_000
 """2 GB. A human chromosome at 1 kb, searched up to 1 Mb, has 280 million."""
+MAX_CANDIDATE_BINS = 2000
+"""By default the search reaches the longest candidate, but one stray row must not fill the memory."""
 CANDIDATE_REACH = 2.5
 """How many bins a candidate may move, or half the width of its anchors if that is more."""
 
@@ -56,6 +58,8 @@ def plan_search(
     if settings.candidates is not None:
         candidates, rows = request.read_candidates(settings.candidates, contact_map)
         stretches = [stretch for stretch in stretches if stretch.sequence in candidates]
+        spans = (int(np.diff(found.middles).max()) + scan.CORE * size for found in candidates.values())
+        farthest = min(max(spans, default=farthest), MAX_CANDIDATE_BINS * size)
     defaults = {"max_distance": farthest, "threshold": request.THRESHOLD if candidates is None else 0}
     settings = settings.updated({k: v for k, v in defaults.items() if getattr(settings, k) is None})
     sizes = np.diff(contact_map.offsets)

@@ -86,7 +86,7 @@ def _region(contact_map: ContactMap, text: str) -> Stretch:
     start, end = (int(Decimal(parts[at].replace(",", "")) * _UNITS[parts[at + 1].lower()]) for at in (2, 4))
     if start >= min(end, length):
         raise InputError(
-            f"--region {text!r} is empty. Its start must lie before its end, and within the sequence's {length:,} bp."
+            f"--region {text!r} is empty. Its start must be below its end, and below {length:,} bp."
         )
     return Stretch(index, start, min(end, length))
 
@@ -111,7 +111,7 @@ def read_candidates(path: Path, contact_map: ContactMap) -> tuple[dict[int, Cand
         for start, end in ((start1, end1), (start2, end2)):
             if not (0 <= start <= end and start < length):
                 raise InputError(
-                    f"{path} has an anchor at {name}:{start}-{end}, which is not an interval of that sequence. "
+                    f"{path} has an anchor at {name}:{start}-{end}, which is no interval of that sequence. "
                     "Check the columns, and that the list and the map use the same assembly."
                 )
         anchors.setdefault(name, []).append(sorted([(start1, end1), (start2, end2)]))

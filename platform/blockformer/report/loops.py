@@ -10,7 +10,7 @@ import numpy as np
 
 from blockformer.loops.result import PILE_RADIUS, Loop, Loops, View
 from blockformer.report.figures import BLUE, WIDTH, save_figure
-from blockformer.report.folder import start_results, write_record, write_text
+from blockformer.report.folder import start_results, write_record
 from blockformer.report.page import write_page
 from blockformer.report.tables import to_lines
 from blockformer.report.units import bp, unit_for
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 FILES = (
     "loops.bedpe",
-    "loops.plain.bedpe",
     "loops.json",
     "loops.html",
     *(f"{stem}.{suffix}" for stem in ("loops", "loops-pileup") for suffix in ("png", "pdf")),
@@ -55,7 +54,6 @@ def summary(search: "Search", result: Loops) -> str:
 def write_loops(out: Path, search: "Search", result: Loops, source: str) -> None:
     size = search.contact_map.bin_size
     start_results(out, FILES, to_bedpe(result.loops))
-    write_text(out / "loops.plain.bedpe", to_lines(result.loops))
     contact_map = replace(search.contact_map, notes=search.notes)
     settings = search.settings.model_dump(mode="json", exclude_none=True)
     record = write_record(out / "loops.json", "loops", source, contact_map, settings, loops=len(result.loops))

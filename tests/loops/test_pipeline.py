@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import cooler
+import hictkpy
+import numpy as np
+import pandas as pd
+import pytest
+
+from blockformer import ContactMap, InputError, find_loops
+from blockformer.loops.matching import agreement
+from blockformer.loops.pipeline import plan_search
+from blockformer.simulation.cis import CisSimulator
+
+# In the first window, across the seam of two cells, at a corner of four, far out, and in the last window.
+LOOPS = [(2.7, 18.2), (47.9, 70.4), (96.1, 143.8), (120.3, 230.6), (281.4, 297.3)]
+
+
+def middles(table, size=10_000):
+    return (table.iloc[:, [1, 4]].to_numpy(float) + table.iloc[:, [2, 5]].to_numpy(float)) / 2 / size
+
+
+def near(loops, tolerance=0.5):
+    return pytest.approx(np.array(loops), abs=tolerance)
+
+
+@pytest.fixture(scope="module")
+def genome(planted):
+    return planted(
+        ("chr1", 300, LOOPS), ("chr2", 40, [(10.3, 27.8)]), ("tiny", 3, []), ("chrM", 60, [(9, 40)])
+    )
+
+
+@pytest.fixture(scope="module")
+def table(genome):
+    return find_loops(genome)
+
+
+def test_planted_loops_come_back_to_a_fraction_of_a_bin(table):
+    assert list(table) == ["chrom1", "start1", "end1", "chrom2", "start2", "end2", "score"]
+    assert table.chrom1.tolist() == table.chrom2.tolist() == ["chr1"] * 5 + ["chr2"]
+    assert middles(table) == near([*LOOPS, (10.3, 27.8)])
+    assert np.abs(middles(table)[:5] - LOOPS).mean() < 0.2
+    assert table.score.between(0.7, 1).all()
+
+
+@pytest.mark.parametrize("first_diagonal", [1, 2, 3])
+def test_empty_diagonals(planted, first_diagonal):
+    assert middles(find_loops(planted(("1", 300, LOOPS), first_diagonal=first_diagonal))) == near(LOOPS)
+
+
+def test_domains_and_empty_maps_give_an_empty_table(planted, table):
+    domains = planted(("1", 300, []), domains=[(0, 40), (40, 65), (100, 190), (120, 150)])
+    for contact_map in (domains, ContactMap.from_dense(["1"], [10**6], 10_000, np.zeros((100, 100)))):
+        pd.testing.assert_frame_equal(find_loops(contact_map), table[:0])
+
+
+def test_cool_and_hic_give_the_same_table(genome, table, tmp_path, save_cool, pixel_table):
+    cool, hic = save_cool(tmp_path / "map.cool", genome), str(tmp_path / "map.hic")
+    writer = hictkpy.hic.FileWriter(
+        hic, dict(zip(genome.names, genome.lengths.tolist(), strict=True)), 10_000
+    )
+    writer.add_pixels(pixel_table(genome))
+    writer.finalize()
+    for source in (cool, cooler.Cooler(cool), hic):
+        pd.testing.assert_frame_equal(find_loops(source), table)
+
+
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [
+        ({"region": "chr2"}, [5]),
+        ({"region": "chr1:450,000-1.5Mb"}, [1, 2]),
+        ({"region": "chr1:2800k-9M"}, [4]),
+        ({"exclude": ["chr1"]}, [5]),
+        ({"min_distance": 200_000, "max_distance": 500_000}, [1, 2]),
+        ({"min_distance": 1_000_000, "max_distance": 10**12}, [3]),
+    ],
+)
+def test_options_select_rows_and_change_none(genome, table, options, rows):
+    pd.testing.assert_frame_equal(
+        find_loops(genome, **options), table.iloc[rows].reset_index(drop=True), atol=1
+    )
+
+
+def test_a_sequence_that_is_skipped_by_default_can_be_named(genome):
+    assert middles(find_loops(genome, chroms=["chrM"])) == near([(9, 40)])
+
+
+@pytest.mark.parametrize("factor", [1e-4, 0.37, 1234.567])
+def test_values_that_are_not_counts_are_scaled_to_their_noise(genome, table, factor):
+    scaled = replace(genome, source=lambda *span: ((a, b, n * factor) for a, b, n in genome.source(*span)))
+    search = plan_search(scaled)
+    assert search.scale * factor == pytest.approx(1, rel=0.15)
+    assert "not whole counts" in search.notes[0]
+    assert middles(search.run().table()) == near(middles(table), 0.1)
+
+
+def test_a_shallow_map_is_pooled_unless_its_resolution_is_given(planted):
+    shallow = planted(("1", 1000, []), bin_size=1000, depth=12)
+    assert plan_search(shallow).contact_map.bin_size == 5000
+    kept = plan_search(shallow, resolution=1000)
+    assert kept.contact_map.bin_size == 1000
+    assert "shallow" in kept.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"resolution": 40_000}, "40,000 bp are too coarse"),
+        ({"region": "tiny"}, "too coarse for loops here"),
+        ({"region": "1:0-500"}, "'1', which the map does not have"),
+        ({"region": "chr1:5"}, "NAME:START-END"),
+        ({"region": "chr1:4M-5M"}, "is empty"),
+        ({"region": "chr1", "exclude": ["chr2"]}, "Leave out --chroms"),
+        ({"chroms": ["chr1"], "exclude": ["chr1"]}, "No sequence is left"),
+        ({"max_distance": 2000}, "No loop can lie"),
+        ({"min_distance": 3_000_000}, "No loop can lie"),
+        ({"threshold": 40}, "threshold"),
+        ({"treshold": 0.5}, "treshold"),
+        ({"model": "paper"}, "Add --candidates"),
+        ({"model": "default"}, "not for loops"),
+    ],
+)
+def test_a_bad_request_is_explained(genome, options, message):
+    with pytest.raises(InputError, match=message):
+        find_loops(genome, **options)
+
+
+def test_a_band_too_large_for_memory_is_refused_before_it_is_read():
+    huge = ContactMap(("1",), np.array([250_000_000]), 5000, lambda start, stop: iter(()))
+    with pytest.raises(InputError, match="Lower --max-distance"):
+        find_loops(huge, max_distance=100_000_000)
+
+
+def test_accuracy_and_false_calls_on_simulations():
+    def run(seed, **changes):
+        simulator = CisSimulator(depth=(15, 15), dot_width=(1.2, 1.2), dot_share=(0.6, 0.6), **changes)
+        chromosome = simulator.chromosome(np.random.default_rng(seed), 1000, 220)
+        calls = find_loops(chromosome.contact_map(10_000), max_distance=1_000_000)
+        return agreement(middles(calls), chromosome.loops, 2)
+
+    runs = [run(seed, loopless=0) for seed in range(3)]
+    assert np.mean([result.f1 for result in runs]) > 0.6
+    assert np.mean([result.error for result in runs]) < 0.3
+    assert sum(run(seed, loopless=1).calls for seed in range(4)) < 4
+
+
+def test_the_published_loops_of_chr21(real_data):
+    folder = real_data / "loops" / "gm12878_chr21_10kb"
+    published = middles(pd.read_table(folder / "loops.bedpe", header=None))
+    result = agreement(middles(find_loops(folder / "map.cool")), published, 2)
+    assert result.f1 >= 0.65
+    assert result.error < 0.63
