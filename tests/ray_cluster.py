@@ -56,11 +56,11 @@ def kill(process):
 class Head:
     """`folder` is where the nodes are started. A process with `env` joins the cluster."""
 
-    def __init__(self, folder, cpus=2, options=(), env=None):
+    def __init__(self, folder, cpus=2, options=(), env=None, port=None):
         self.folder, self.nodes = folder, []
         self.temp = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
         (self.temp / "ray_bootstrap_config.yaml").write_text("{}")
-        port, dashboard = free_port(), free_port()
+        port, dashboard = port or free_port(), free_port()
         self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
         self.node_env = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",

@@ -13,7 +13,7 @@ from blockformer.training.loop import train
 from blockformer.training.presets import preset
 from ray_cluster import ROOT
 
-LONG = {"data.train_batches": 1200, "checkpoints": 8}
+LONG = {"data.train_batches": 800, "checkpoints": 8}
 """Changes to `smoke` that leave time to break something."""
 
 

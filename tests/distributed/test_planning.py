@@ -7,7 +7,7 @@ import pytest
 from blockformer.distributed.allocation import allowed_cpus
 from blockformer.distributed.runtime import Capacity
 from blockformer.distributed.shards import simulate
-from blockformer.distributed.train import plan_shards, plan_workers, train_on_ray
+from blockformer.distributed.train import STREAM, plan_shards, plan_workers, train_on_ray
 from blockformer.errors import InputError
 from blockformer.training.folder import Folder
 from blockformer.training.presets import preset
@@ -58,7 +58,12 @@ def test_cpu_allocations_are_respected(tmp_path, monkeypatch, env, groups, files
     ],
 )
 def test_the_default_workers(room, batch_size, device, plan):
-    assert plan_workers(room, batch_size, None, device) == plan
+    assert plan_workers(room, room, batch_size, None, device) == plan
+
+
+def test_an_autoscaler_is_asked_for_one_gpu_unless_more_are_wanted():
+    assert plan_workers(Capacity(999, 16), Capacity(0, 0), 128, None, "auto") == (1, True)
+    assert plan_workers(Capacity(999, 16), Capacity(0, 0), 128, 16, "auto") == (16, True)
 
 
 @pytest.mark.parametrize(
@@ -86,11 +91,13 @@ def test_a_wrong_ray_address_is_refused_at_once(tmp_path, monkeypatch, address):
 def test_data_too_large_to_store_is_streamed_or_refused(tmp_path):
     folder, config = Folder.at(tmp_path), preset("smoke").updated({"data.train_batches": 100_000})
     shards, window = plan_shards(Run(folder, config), folder / "shards", 1e8)
-    assert window > 3 and shards.folder.local.parent == tmp_path / "stream"
+    assert window > 3 and shards.folder.local.parent == tmp_path / STREAM
     with pytest.raises(InputError, match="several epochs"):
         plan_shards(Run(folder, config.updated({"epochs": 2})), folder / "shards", 1e8)
     with pytest.raises(InputError, match="GB free"):
         simulate(Shards.under(folder, config.data.updated({"batch_size": 10**7})))
+    with pytest.raises(InputError, match="limit"):
+        Shards.under(folder, config.data.updated({"train_batches": 10**12}))
 
 
 def test_stored_shards_are_used_whatever_the_budget(tmp_path):

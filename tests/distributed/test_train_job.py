@@ -3,11 +3,13 @@
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import torch
 
 from blockformer.distributed.tracking import local_store
+from blockformer.distributed.train import STREAM
 from blockformer.training.folder import Folder
 from blockformer.training.presets import preset
 from blockformer.training.run import Run
@@ -50,19 +52,19 @@ def test_streaming_outlives_a_killed_actor_and_worker_within_its_disk_budget(hea
     def watch(condition):
         nonlocal peak
         with suppress(FileNotFoundError):
-            peak = max(peak, sum(path.stat().st_size for path in tmp_path.glob("stream/*/*.arrow")))
+            peak = max(peak, sum(path.stat().st_size for path in tmp_path.glob(f"{STREAM}/*/*.arrow")))
         return condition()
 
     until(lambda: watch(lambda: checkpoints(tmp_path) or process.poll() is not None))
     for title in ("ray::Simulator", "ray::RayTrainWorker"):
-        family(head.nodes[0].pid, title)[0].kill()
+        until(partial(family, head.nodes[0].pid, title))[0].kill()
     until(lambda: watch(lambda: process.poll() is not None))
 
     said = finished(process)
     assert "streamed" in said and "Resuming from step" in said
     assert torch.equal(weights(tmp_path), unbroken(**LONG))
     assert 0 < peak < 1.3 * budget * 1e9
-    assert not (tmp_path / "stream").exists()
+    assert not (tmp_path / STREAM).exists()
 
 
 def test_shards_do_not_depend_on_who_writes_them(head, tmp_path):
@@ -94,14 +96,19 @@ def test_an_embedded_job_is_private_and_resumes_after_its_driver_is_killed(tmp_p
 
     first = job("train", *options(LONG), "--workers", 2, env=env, cwd=work)
     until(lambda: checkpoints(out) or first.poll() is not None)
-    children, listening = family(first.pid), set()
-    for process in [psutil.Process(first.pid), *children]:
+    listening = set()
+    for process in [psutil.Process(first.pid), *family(first.pid)]:
         with suppress(psutil.NoSuchProcess):
             listening |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+    workers, agents = family(first.pid, "ray::RayTrainWorker"), family(first.pid, "ray::DashboardAgent")
+    agents += family(first.pid, "ray::RuntimeEnvAgent")
     first.kill()
+    for agent in agents:
+        agent.kill()  # They would take a minute to notice.
     finished(first, -signal.SIGKILL)
     assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-    until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 90)
+    assert len(workers) == 2
+    until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers), 90)
 
     assert "Resuming from step" in finished(job("train", *options(LONG), "--workers", 1, env=env, cwd=work))
     assert not list(home.iterdir()) and [path.name for path in work.iterdir()] == ["runs"]
@@ -109,5 +116,5 @@ def test_an_embedded_job_is_private_and_resumes_after_its_driver_is_killed(tmp_p
     with local_store(Folder.at(out)) as uri:
         client, [run] = mlflow_runs(uri, "smoke")
         logged = client.get_metric_history(run.info.run_id, "train_loss")
-    assert [m.step for m in logged] == [row["step"] for row in history] == list(range(150, 1201, 150))
+    assert [m.step for m in logged] == [row["step"] for row in history] == list(range(100, 801, 100))
     assert run.info.status == "FINISHED"

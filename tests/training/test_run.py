@@ -129,8 +129,10 @@ def test_divergence_is_explained(tmp_path):
     assert "Lower learning_rate" in train(tmp_path, *TINY, "--set", "learning_rate=1e30", status=2).stderr
 
 
-def test_training_without_ray_imports_neither_ray_nor_mlflow(tmp_path):
-    words = ["train", "--no-ray", "--out", str(tmp_path), *TINY]
+def test_training_without_ray_needs_neither_ray_nor_mlflow_nor_a_short_tmpdir(tmp_path, monkeypatch):
+    (temp := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(temp))
+    words = ["train", "--no-ray", "--processes", "1", "--out", str(tmp_path), *TINY]
     code = "import sys; sys.modules.update(ray=None, mlflow=None); from blockformer.cli import main; main()"
-    subprocess.run([sys.executable, "-c", code, *words], check=True)
+    subprocess.run([sys.executable, "-c", code, *words], check=True, timeout=300)
     assert load_model(tmp_path).record["step"] == 6

@@ -23,10 +23,9 @@ import blockformer
 from blockformer.distributed.allocation import allowed_cpus
 from blockformer.distributed.storage import JOB_VARIABLE
 from blockformer.errors import InputError
+from blockformer.training.scratch import socket_root
 
 PACKAGE = str(Path(blockformer.__file__).parent)
-LONGEST_TEMP_ROOT = 20
-"""Ray's sockets lie up to 87 bytes below it, and a socket's path holds at most 107."""
 _TOKEN = secrets.token_hex(32)  # One for the process, because Ray caches the first that it sees.
 
 
@@ -114,9 +113,7 @@ def _joined(address: str) -> Iterator[None]:
 @contextmanager
 def _embedded(options: dict[str, Any]) -> Iterator[None]:
     """A private cluster: on loopback, behind a random token, silent, and gone without trace afterwards."""
-    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
-    if len(os.fsencode(Path(root).absolute())) > LONGEST_TEMP_ROOT or not Path(root).is_dir():
-        root = "/tmp"
+    root = socket_root(os.environ.get("RAY_TMPDIR"))
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     private = {
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
@@ -125,15 +122,14 @@ def _embedded(options: dict[str, Any]) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps every listener on loopback.
         "RAY_enable_worker_prestart": "0",  # Such workers lack our runtime environment, and are never used.
         "RAY_prestart_worker_first_driver": "0",
+        "RAY_worker_niceness": "0",  # Ray's 15 would let any other program starve the training.
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
         "PYTHONUSERBASE": site.getuserbase(),  # Otherwise it would move with HOME.
     }
     home, here = str(Path.home()), capacity()
     with (
-        tempfile.TemporaryDirectory(
-            prefix="bf", dir=Path(root).absolute(), ignore_cleanup_errors=True
-        ) as temp,
+        tempfile.TemporaryDirectory(prefix="bf", dir=root, ignore_cleanup_errors=True) as temp,
         patch.dict(os.environ, private | {"RAY_TMPDIR": temp, "HOME": temp}),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process read the variable at import.
     ):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -19,6 +20,8 @@ from blockformer.training.shards import Shard, Shards, batch_bytes
 
 GB = 1e9
 ROUND_SECONDS = 0.1
+LOOK_AHEAD = 20_000
+"""Shards that the pool is told of at a time: enough for 10,000 actors."""
 SMALLEST_WINDOW = 3
 """Shards: the one in use, and two on their way."""
 
@@ -35,17 +38,21 @@ class Supply:
     stopped: threading.Event = field(default_factory=threading.Event)
 
     def run(self) -> None:
-        shards = self.pool.shards
+        shards, span = self.pool.shards, range(0)
+        missing: dict[Shard, None] = {}
         try:
             while not self.stopped.is_set():
-                wanted = shards.of("validation") + shards.of("train", self._span())
-                for shard in self.present.difference(wanted):
-                    shards.folder.delete(shard.name)
-                    self.present.remove(shard)
-                missing = [shard for shard in wanted if shard not in self.present]
+                if span != (span := self._span()):
+                    wanted = shards.of("validation") + shards.of("train", span)
+                    for shard in self.present.difference(wanted):
+                        shards.folder.delete(shard.name)
+                        self.present.remove(shard)
+                    missing = dict.fromkeys(shard for shard in wanted if shard not in self.present)
                 if not missing and self.window is None:
                     return
-                self.present.update(self.pool.advance(missing, ROUND_SECONDS))
+                for shard in self.pool.advance(list(islice(missing, LOOK_AHEAD)), ROUND_SECONDS):
+                    missing.pop(shard, None)
+                    self.present.add(shard)
         except Exception as error:
             self.error = error
         finally:
@@ -55,9 +62,9 @@ class Supply:
         if self.error:
             raise self.error
 
-    def _span(self) -> range | None:
+    def _span(self) -> range:
         if self.window is None:
-            return None
+            return range(self.pool.shards.data.train_batches)
         # A slower rank may still be reading the shard before.
         size = self.pool.shards.batches_per_shard
         first = max(self.position // size - 1, 0) * size

@@ -9,13 +9,13 @@ import ray
 
 from blockformer.distributed import metrics
 from blockformer.distributed.runtime import capacity
-from blockformer.errors import InputError
+from blockformer.distributed.storage import require_visible
 from blockformer.training.shards import MANIFEST, Shard, Shards
 
 QUEUED_PER_ACTOR = 2
 """So that an actor never waits for the driver."""
 IDLE_SECONDS = 30
-"""An actor with no work for so long is released, and the autoscaler may take its node."""
+"""An actor with no work for so long is released, for another job or the autoscaler to take its place."""
 STARVED_SECONDS = 30
 """With no CPU to be had for so long, an actor is started that asks for none."""
 MOST_PENDING = 256
@@ -28,11 +28,7 @@ class Simulator:
         self.shards, self.simulated = shards, metrics.maps_simulated(run)
 
     def check(self) -> None:
-        if not self.shards.folder.has(MANIFEST):
-            raise InputError(
-                f"{self.shards.folder} is not shared with the node {ray.util.get_node_ip_address()}. "
-                "Give an --out on a shared file system, or an s3:// address."
-            )
+        require_visible(self.shards.folder, MANIFEST)
 
     def write(self, shard: Shard) -> None:
         self.shards.write(shard)
@@ -87,7 +83,7 @@ class Pool:
             self._release(member)  # The cluster has shrunk.
         idle = [m for m in self.members if time.monotonic() - m.last_busy > IDLE_SECONDS]
         for member in idle:
-            if not backlog and not any(member.calls.values()) and member is not self.members[0]:
+            if not backlog and not any(member.calls.values()):
                 self._release(member)
         pending = [member for member in self.members if not member.started]
         places = min(room, self.most_actors or room) - len(self.members)

@@ -1,6 +1,7 @@
 """Where a job's output goes. Importing this does not need Ray."""
 
 import os
+import socket
 import sys
 import uuid
 from pathlib import Path
@@ -11,6 +12,7 @@ from blockformer.training.folder import Folder
 JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 """`ray job submit` sets it, to the job's config."""
 PROBE_SECONDS = 120
+REMEDY = "Use a shared file system, or an s3:// address for which every node has credentials."
 
 
 def output_folder(location: str | Path) -> Folder:
@@ -61,8 +63,14 @@ def require_shared(folder: Folder) -> None:
     if blind:
         raise InputError(
             f"{folder} is not shared: {len(blind)} of {len(others) + 1} nodes cannot see it, such as "
-            f"{blind[0]}. Use a shared file system, or an s3:// address for which every node has credentials."
+            f"{blind[0]}. {REMEDY}"
         )
+
+
+def require_visible(folder: Folder, name: str) -> None:
+    """The same check from the other side, for a node that joined later. The driver has written `name`."""
+    if not _sees(folder, name):
+        raise InputError(f"{folder} is not shared: the node {socket.gethostname()} cannot see it. {REMEDY}")
 
 
 def _sees(folder: Folder, name: str) -> bool:

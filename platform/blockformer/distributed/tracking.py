@@ -134,13 +134,15 @@ def _prepared(root: Path) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             MlflowClient(_uri(Path(scratch, "new.db"))).search_experiments()
             Folder.at(root).write(DATABASE, Path(scratch, "new.db").read_bytes())
-    artifacts = (root / ARTIFACTS).as_uri()
     try:
         with closing(sqlite3.connect(root / DATABASE)) as database, database:
-            database.execute("UPDATE experiments SET artifact_location = ?", [artifacts])
-            database.execute(
-                "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'", [artifacts]
-            )
+            ours = "run_uuid IN (SELECT run_uuid FROM tags WHERE key = :tag)"
+            for statement in (
+                f"UPDATE runs SET artifact_uri = :root || '/' || run_uuid || '/artifacts' WHERE {ours}",
+                "UPDATE experiments SET artifact_location = :root "
+                f"WHERE experiment_id IN (SELECT experiment_id FROM runs WHERE {ours})",
+            ):
+                database.execute(statement, {"root": (root / ARTIFACTS).as_uri(), "tag": KEY_TAG})
     except sqlite3.Error as error:
         raise InputError(
             f"Cannot use {root / DATABASE} ({error}). Free some space, or move it away."

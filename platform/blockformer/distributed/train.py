@@ -4,7 +4,7 @@ import json
 import sys
 
 from blockformer.distributed.attempts import Attempts
-from blockformer.distributed.runtime import Capacity, cluster
+from blockformer.distributed.runtime import Capacity, capacity, cluster
 from blockformer.distributed.shards import (
     GB,
     Supply,
@@ -28,7 +28,7 @@ from blockformer.training.shards import MANIFEST, Shards
 DISK_GB = 8.0
 FREE_SHARE = 0.8
 """Of a disk's free space, the most that shards may take."""
-STREAM = "stream"
+STREAM = ".streamed-shards"
 SAMPLES_PER_WORKER = 16
 """With fewer in its part of a batch, a worker spends more on the step's overhead than it saves."""
 
@@ -60,10 +60,15 @@ def train_on_ray(
             _log_settings(tracker, run, shards)
             _log_results(tracker, run)
         return
-    with cluster(lambda room: plan_workers(room, batch_size, workers, device, actors)) as room:
+
+    def plan(room: Capacity) -> tuple[int, bool]:
+        room.require("the simulation actors", cpus=actors or 0)
+        return plan_workers(room, capacity(autoscaled=False), batch_size, workers, device)
+
+    with cluster(plan) as room:
         for folder in (run.folder, shards_root) if shards_root else (run.folder,):
             require_shared(folder)
-        job = Job(run, shards, *plan_workers(room, batch_size, workers, device, actors))
+        job = Job(run, shards, *plan(room))
         print(
             f"Training on {job.workers} {'GPU' if job.on_gpu else 'CPU'} worker{'s' * (job.workers > 1)}; "
             f"shards are {'streamed through' if window else 'kept in'} {shards.folder}.",
@@ -82,22 +87,21 @@ def train_on_ray(
 
 
 def plan_workers(
-    room: Capacity, batch_size: int, workers: int | None, device: str, actors: int | None = None
+    room: Capacity, now: Capacity, batch_size: int, workers: int | None, device: str
 ) -> tuple[int, bool]:
-    """How many workers, and whether they use GPUs. By default: every GPU, or else half of the CPUs."""
+    """How many workers, and whether they use GPUs. By default: all GPUs, or half the CPUs, of `now`."""
     on_gpu = device == "cuda" or (device == "auto" and room.gpus > 0)
     if workers is None:
-        most = min(room.gpus if on_gpu else room.cpus // 2, batch_size // SAMPLES_PER_WORKER)
+        most = min(now.gpus if on_gpu else now.cpus // 2, batch_size // SAMPLES_PER_WORKER)
         workers = max(count for count in range(1, max(most, 1) + 1) if batch_size % count == 0)
     room.require("the training workers", cpus=0 if on_gpu else workers, gpus=workers if on_gpu else 0)
-    room.require("the simulation actors", cpus=actors or 0)
     return workers, on_gpu
 
 
 def plan_shards(run: Run, root: Folder, budget: float) -> tuple[Shards, int | None]:
     """The shards, and how many of them may exist at a time if they cannot all be kept."""
     shards = Shards.under(root, run.config.data)
-    needed, budget = missing_bytes(shards), min(budget, FREE_SHARE * free_bytes(root))
+    needed, budget = missing_bytes(shards), min(FREE_SHARE * free_bytes(root), budget)
     if needed <= budget:
         return shards, None
     if run.config.epochs > 1:

@@ -16,10 +16,11 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from blockformer.distributed import metrics
+from blockformer.distributed.storage import require_visible
 from blockformer.errors import InputError
 from blockformer.training.local import kept_if_reused
 from blockformer.training.loop import Checkpoint, train
-from blockformer.training.run import Run, Saved
+from blockformer.training.run import RUN_FILE, Run, Saved
 from blockformer.training.shard_feed import ShardFeed
 from blockformer.training.shards import Shards
 
@@ -106,6 +107,8 @@ def _work(job: Job, resume: Saved | None, supervisor: Any) -> None:
             "A worker's torch cannot use its GPU. Install a CUDA build there, or use --device cpu."
         )
     rank, run = ray.train.get_context().get_world_rank(), job.run
+    require_visible(run.folder, RUN_FILE)
+    torch.set_num_threads(1)  # A worker has one CPU, whatever OMP_NUM_THREADS says.
     device = get_device() if job.on_gpu else torch.device("cpu")
     if job.workers > 1:
         _join_group(rank, job.workers, device)

@@ -105,7 +105,7 @@ class Folder:
         self.write(name, json.dumps({"format_version": version, **values}, indent=1).encode() + b"\n")
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        with self._explained("delete"), suppress(FileNotFoundError):
             self.system.delete_file(f"{self.path}/{name}")
 
     def delete_partials(self) -> None:

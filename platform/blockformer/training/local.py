@@ -1,6 +1,8 @@
 """A whole training run in this process, for a machine without Ray."""
 
 import sys
+import tempfile
+from unittest.mock import patch
 
 import torch
 
@@ -9,6 +11,7 @@ from blockformer.training.config import TrainConfig
 from blockformer.training.feed import Feed, resident, simulated_feed
 from blockformer.training.loop import train
 from blockformer.training.run import Run, describe
+from blockformer.training.scratch import socket_root
 from blockformer.training.shards import batch_bytes
 
 RESIDENT_SHARE_OF_GPU = 0.5
@@ -20,7 +23,8 @@ def train_here(run: Run, device: str = "auto", processes: int = 0) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
     where = torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
-    with run.claimed():
+    # The simulating processes send their batches through a socket.
+    with run.claimed(), patch.object(tempfile, "tempdir", socket_root()):
         resume = run.latest()
         if resume:
             print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)

@@ -23,6 +23,7 @@ class ShardFeed:
     """A `Feed`. Of each training batch it yields part `rank` of `world`, so that all ranks have equal work.
 
     It simulates a shard itself if that is damaged, or still absent after `patience` seconds.
+    Having waited in vain once, it waits no more.
     """
 
     shards: Shards
@@ -50,6 +51,8 @@ class ShardFeed:
             time.sleep(POLL_SECONDS)
             self.waited += POLL_SECONDS
         if (inputs := self._read(split, index)) is None:
+            if not self.shards.folder.has(shard.name):
+                self.patience = 0
             self.shards.write(shard)
             inputs = self._read(split, index)
         if inputs is None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from blockformer import simulation
+from blockformer.errors import InputError
 from blockformer.simulation.batch import Batch
 from blockformer.training.data import DataConfig, Split
 from blockformer.training.folder import Folder
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SHARD_SAMPLES, SHARD_BATCHES = 1024, 32
 """The most that a shard holds: about a second of simulation, so that training starts early."""
+MOST_SHARDS = 500_000
 SAMPLED_BATCHES = 64
 
 
@@ -35,6 +37,12 @@ class Shards:
 
     folder: Folder
     data: DataConfig
+
+    def __post_init__(self) -> None:
+        if self.data.train_batches + self.data.validation_batches > MOST_SHARDS * self.batches_per_shard:
+            raise InputError(
+                f"The data set passes the limit of {MOST_SHARDS:,} shards. Ask for fewer batches."
+            )
 
     @classmethod
     def under(cls, root: Folder, data: DataConfig) -> Self:

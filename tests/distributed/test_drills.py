@@ -1,0 +1,199 @@
+"""Faults and services at full size. They take minutes: run them with `pytest -m drill`."""
+
+import json
+import shutil
+import signal
+import subprocess
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+import torch
+from pyarrow import fs
+
+from blockformer.distributed.tracking import local_store
+from blockformer.distributed.train import STREAM
+from blockformer.training.folder import Folder
+from blockformer.training.presets import preset
+from blockformer.training.run import Run
+from ray_cluster import BIN, ROOT, Head, family, free_port, kill, until
+from training_runs import LONG, checkpoints, finished, job, mlflow_runs, options, unbroken, weights
+
+pytestmark = [pytest.mark.ray, pytest.mark.drill]
+ACTOR, WORKER = "ray::Simulator", "ray::RayTrainWorker"
+
+
+def answers(url):
+    with suppress(OSError):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).status == 200
+
+
+@contextmanager
+def server(command, url, folder, env):
+    folder.mkdir(exist_ok=True)
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+    try:
+        until(lambda: answers(url) or process.poll() is not None)
+        assert process.poll() is None, (folder / "log").read_text()
+        yield process
+    finally:
+        kill(process)
+
+
+@pytest.fixture
+def s3(head, tmp_path, monkeypatch):
+    """Makes addresses in a bucket of a seaweedfs server."""
+    if not shutil.which("weed"):
+        pytest.skip("seaweedfs is not installed")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    ports = {
+        name: free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for name in (f"{part}.port", f"{part}.port.grpc")
+    }
+    command = [
+        "weed",
+        "server",
+        "-s3",
+        "-dir=.",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+    ]
+    command += [
+        "-s3.port.iceberg=0",
+        "-master.volumeSizeLimitMB=200",
+        *(f"-{k}={v}" for k, v in ports.items()),
+    ]
+    keys = {"AWS_ACCESS_KEY_ID": "drill", "AWS_SECRET_ACCESS_KEY": "hunter2"}
+    endpoint = f"127.0.0.1:{ports['s3.port']}"
+    query = f"endpoint_override={endpoint}&scheme=http&region=us-east-1"
+    with server(command, f"http://{endpoint}/status", tmp_path / "weed", head.node_env | keys):
+        fs.FileSystem.from_uri(f"s3://drill:hunter2@runs?{query}&allow_bucket_creation=true")[0].create_dir(
+            "runs"
+        )
+        yield lambda name: f"s3://drill:hunter2@runs/{name}?{query}"
+
+
+def test_nodes_killed_during_simulation_and_training_do_not_change_the_result(tmp_path, new_store):
+    def submit(out):
+        new_store(out)
+        words = [*options(LONG), "--out", out, "--workers", 2, "--disk", 0.02]
+        return head.submit("python", ROOT / "jobs/train.py", *words)
+
+    def hosts(title):
+        return [node for node in nodes if node.poll() is None and family(node.pid, title)]
+
+    with Head(tmp_path, cpus=0) as head:
+        nodes = [head.add_node() for _ in range(4)]
+        process = submit(broken := tmp_path / "broken")
+        until(lambda: len(hosts(ACTOR)) == 2 and list(broken.glob(f"{STREAM}/*/train-*")))
+        kill(hosts(ACTOR)[0])
+        until(lambda: len(checkpoints(broken)) == 2 or process.poll() is not None)
+        assert len(hosts(WORKER)) == 2
+        kill(hosts(WORKER)[0])
+        assert "Resuming from step" in finished(process)
+        finished(submit(whole := tmp_path / "whole"))
+    assert torch.equal(weights(broken), weights(whole))
+    assert len(mlflow_runs(f"sqlite:///{broken}/mlflow/mlflow.db", "broken")[1]) == 1
+
+
+def test_a_folder_that_a_node_cannot_see_is_refused(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    hidden = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs none "$0" && exec "$@"',
+        out,
+    ]
+    if subprocess.run([*hidden, "true"]).returncode:
+        pytest.skip("mount namespaces are not allowed")
+    with Head(tmp_path) as head:
+        head.add_node(prefix=hidden)
+        said = finished(head.submit("python", ROOT / "jobs/train.py", *options({}), "--out", out), 1)
+    assert "is not shared: 1 of 2 nodes" in said
+    assert not list(out.iterdir())
+
+
+def test_actors_make_the_autoscaler_add_nodes(tmp_path):
+    """Ray's own stand-in for a cloud starts the nodes as processes."""
+    head_id, port = "f" * 51 + "00000", free_port()
+    config = {
+        "cluster_name": "drill",
+        "max_workers": 2,
+        "provider": {
+            "type": "fake_multinode",
+            "head_node_id": head_id,
+            "gcs_address": f"127.0.0.1:{port}",
+            "launch_multiple": True,
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "cpu": {
+                "resources": {"CPU": 1, "object_store_memory": 10**8},
+                "node_config": {},
+                "max_workers": 2,
+            },
+        },
+        "auth": {},
+    }
+    (tmp_path / "cloud.yaml").write_text(json.dumps(config))
+    env = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+    env |= {"RAY_CLOUD_INSTANCE_ID": head_id, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id}
+    with Head(tmp_path, 0, ["--autoscaling-config=cloud.yaml"], env, port) as head:
+        words = options({"data.train_batches": 6000})
+        process = head.submit("python", ROOT / "jobs/simulate.py", *words, "--actors", 2, "--out", tmp_path)
+
+        def nodes_with_actors():
+            return {actor.ppid() for actor in family(head.nodes[0].pid, ACTOR)}
+
+        until(lambda: len(nodes_with_actors()) == 2 or process.poll() is not None)
+        spread = len(nodes_with_actors())
+        finished(process)
+    assert spread == 2 and len(list(tmp_path.glob("shards/*/*.arrow"))) == 189
+
+
+def test_training_on_s3_with_an_mlflow_server_resumes_after_its_driver_is_killed(
+    head, s3, tmp_path, new_store
+):
+    port, store = free_port(), new_store(tmp_path / "server")
+    url = f"http://127.0.0.1:{port}"
+    command = [BIN / "mlflow", "server", "--backend-store-uri", store, f"--port={port}", "--workers=1"]
+    with server(
+        command,
+        f"{url}/health",
+        tmp_path / "server",
+        head.node_env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    ):
+        words = [*options(LONG), "--out", s3("long"), "--disk", 0.02]
+        env = head.env | {"MLFLOW_TRACKING_URI": url, "AWS_EC2_METADATA_DISABLED": "true"}
+        run, first = Run(Folder.at(s3("long")), preset("smoke")), job("train", *words, env=env)
+        until(lambda: len(run.history()) > 1 or first.poll() is not None)
+        first.kill()
+        said = finished(first, -signal.SIGKILL) + finished(job("train", *words, env=env))
+        client, [logged] = mlflow_runs(url, "long")
+        steps = [metric.step for metric in client.get_metric_history(logged.info.run_id, "train_loss")]
+        client.download_artifacts(logged.info.run_id, "model.safetensors", str(tmp_path))
+    assert "Resuming from step" in said and "hunter2" not in said
+    assert steps == list(range(100, 801, 100)) and logged.info.status == "FINISHED"
+    assert run.folder.read("model.safetensors") == (tmp_path / "model.safetensors").read_bytes()
+    assert torch.equal(weights(tmp_path), unbroken(**LONG))
+    assert not (run.folder / STREAM).names()
+
+
+def test_without_a_server_the_mlflow_database_is_kept_on_s3(head, s3):
+    env = head.env | {"AWS_EC2_METADATA_DISABLED": "true"}
+    for _ in range(2):
+        finished(job("train", *options({}), "--out", s3("short"), env=env))
+    with local_store(Folder.at(s3("short"))) as uri:
+        client, [run] = mlflow_runs(uri, "short")
+        assert len(client.get_metric_history(run.info.run_id, "train_loss")) == 3
+        assert len(client.list_artifacts(run.info.run_id)) == 4
