@@ -65,14 +65,17 @@ class Case(Settings):
 
 @cache
 def measure(case: Case, data: Path | None) -> pd.DataFrame:
-    """For each chromosome: its `error` in bins, and the CPU `seconds` that its map took."""
+    """For each chromosome: its `error` in bins, whether it was `placed`, and its map's CPU `seconds`."""
     frames = []
     for source, truth, unit in _real(case, data) if case.map else _simulated(case):
         started = time.process_time()
         positions = _positions(case, source, list(truth.index))
-        errors = (positions - truth).abs().dropna().reindex(truth.index, fill_value=MISSING_BP)
+        seconds = time.process_time() - started
+        errors = (positions - truth).abs()[truth.index[: case.scored]]
         frames.append(
-            pd.DataFrame({"error": errors[: case.scored] / unit, "seconds": time.process_time() - started})
+            pd.DataFrame(
+                {"error": errors.fillna(MISSING_BP) / unit, "placed": errors.notna(), "seconds": seconds}
+            )
         )
     return pd.concat(frames)
 

@@ -23,6 +23,8 @@ STATISTICS: dict[str, Callable[[pd.DataFrame], float]] = {
     "median": lambda cell: cell["error"].median(),
     "q97.5": lambda cell: cell["error"].quantile(0.975),
     "under-one-bin": lambda cell: (cell["error"] < 1).mean(),
+    "placed": lambda cell: cell["placed"].mean(),
+    "mean-of-placed": lambda cell: cell["error"][cell["placed"]].mean(),
     "cpu-seconds": lambda cell: cell["seconds"].median(),
 }
 

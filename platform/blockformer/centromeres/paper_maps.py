@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockformer.errors import InputError
+from blockformer.centromeres.overview import require_trans
 from blockformer.maps.contact_map import ContactMap
 from blockformer.maps.pooling import DenseMap, coarsen
 from blockformer.simulation.batch import Batch
@@ -16,6 +16,8 @@ SMALLEST_BLOCK, LARGEST_BLOCK = 6, 62
 """The sides of the blocks that the network was trained on, in bins (Appendix D)."""
 MAX_BINS = 3200
 """The map is dense, so a larger genome gets larger bins. Arabidopsis at 40 kb, as in the paper, fits."""
+BORDER = 2
+"""In bins, and at most a fifth of a block. The paper gives no width; with 1, subtelomeres still win."""
 ICE_ROUNDS = 100
 """A sparse map may never meet iced's own tolerance, and its default of 3,000 rounds then takes minutes."""
 
@@ -28,16 +30,10 @@ def normalised(contact_map: ContactMap, sequences: Sequence[int], factor: int | 
 
     dense = coarsen(contact_map, sequences, factor or _factor(contact_map, sequences))
     require_trans(dense)
+    # Contacts within a bin are mostly unligated pairs, and would decide the bias.
+    np.fill_diagonal(dense.counts, 0)
     trans = dense.sequence[:, None] != dense.sequence
     return replace(dense, counts=ICE_normalization(dense.counts, max_iter=ICE_ROUNDS) * trans)
-
-
-def require_trans(dense: DenseMap) -> None:
-    if not dense.counts.any(where=dense.sequence[:, None] != dense.sequence):
-        raise InputError(
-            "The map has no contacts between chromosomes, and centromeres are found from those. "
-            "Build it again from all pairs, without filtering for cis contacts."
-        )
 
 
 def _factor(contact_map: ContactMap, sequences: Sequence[int]) -> int:
@@ -52,10 +48,11 @@ def whole_bins(dense: DenseMap) -> np.ndarray:
 
 
 def without_borders(dense: DenseMap) -> DenseMap:
-    """The first and last row and column of every block set to zero, which removes the telomeres' contacts."""
+    """The outer rows and columns of every block set to zero, which removes the telomeres' contacts."""
     place = np.arange(len(dense.sequence)) - dense.offsets[dense.sequence]
     side = whole_bins(dense)[dense.sequence]
-    inner = (place > 0) & (place < side - 1) | (side < 3)
+    border = np.minimum(BORDER, side // 5)
+    inner = (place >= border) & (place < side - border)
     return replace(dense, counts=dense.counts * np.outer(inner, inner))
 
 
