@@ -23,21 +23,26 @@ class CountSimulator(Settings):
     """Range of the longest chromosome's length."""
     depth: tuple[PositiveFloat, PositiveFloat] = (0.05, 1000.0)
     """Range of the mean number of contacts in a pixel."""
-    peak_width: tuple[PositiveFloat, PositiveFloat] = (0.25, 6.0)
+    peak_width: tuple[PositiveFloat, PositiveFloat] = (0.25, 7.0)
     """Range of the peak's width, in 56ths of the longest chromosome."""
+    windows: float = Field(default=0.2, ge=0, le=1)
+    """Share of batches that show a window on each chromosome, in smaller bins."""
     wild: float = Field(default=0.5, ge=0, le=1)
-    """Share of plant- and animal-like genomes: compartments, weak or square peaks, unassembled centromeres."""
+    """Share of plant- and animal-like genomes: compartments, weak or broad peaks, unassembled centromeres."""
     absent: float = Field(default=0.08, ge=0, le=1)
     """Share of genomes with no cluster, and share of sequences that are pieces with no centromere."""
     faults: float = Field(default=0.25, ge=0, le=1)
-    """Share of rows with each of: a misjoin, a homolog, hot pixels. A tenth as many join two chromosomes."""
+    """Share of rows with each kind of fault: misjoins, hot pixels and, less often, homologs and fusions."""
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
         """Rows of one random set of chromosome lengths."""
+        zoom = rng.uniform(2, 5) if rng.random() < self.windows else 1
         shortest = rng.uniform(0.04, 0.7)
         lengths = rng.uniform(shortest, 1, rng.choice(self.blocks) + 1)
         lengths = np.maximum(lengths / lengths.max() * rng.triangular(*self.bins, self.bins[1]), 2)
-        return self.rows(rng, lengths, _centromeres(Grid(rng, lengths, samples)))
+        if zoom > 1:
+            lengths = np.minimum(lengths * zoom, rng.integers(24, 40, endpoint=True))
+        return self.rows(rng, lengths, _centromeres(Grid(rng, lengths, samples)), zoom=zoom)
 
     def rows(
         self,
@@ -47,12 +52,13 @@ class CountSimulator(Settings):
         *,
         bias: np.ndarray | None = None,
         depth: float | None = None,
+        zoom: float = 1,
     ) -> Batch:
         """The first chromosome against the others; `lengths` (n,) and `centromeres` (samples, n) in bins.
 
         `bias` (per bin, all chromosomes end to end) and `depth` are drawn, unless given to match a real map.
         """
-        g = Grid(rng, lengths, len(centromeres))
+        g = Grid(rng, lengths, len(centromeres), zoom)
         nucleus, targets = self._nucleus(g, centromeres.astype(np.float32))
         rows, columns = slice(g.sizes[0]), slice(g.sizes[0], None)
         rate = nucleus.contacts(rows, columns)
@@ -96,7 +102,7 @@ class CountSimulator(Settings):
     def _nucleus(self, g: Grid, centromeres: np.ndarray) -> tuple[Nucleus, np.ndarray]:
         """A nucleus, and per chromosome the position to learn: NaN where no centromere is there to find."""
         n = g.per_chromosome
-        width = g.log_uniform(*self.peak_width) * g.unit
+        width = np.minimum(g.log_uniform(*self.peak_width) * g.unit, g.lengths.max() / 4)
         # A piece of an arm has its centromere beyond one end; other scaffolds take no part at all.
         piece = g.chance(self.absent, n)
         beyond = 2 * width + g.log_uniform(1, 30, n) * g.unit
@@ -110,15 +116,20 @@ class CountSimulator(Settings):
         """Misjoined contigs, homologs and hot pixels, each far brighter than the map around it."""
         rng, height = g.rng, g.sizes[0]
         row = g.middle[:height, None]
-        for fault, sample in np.argwhere(rng.random((3, g.samples)) < self.faults):
+        for fault, sample in np.argwhere(rng.random((4, g.samples)) < self.faults):
             partner, *draws = rng.random(6).tolist()
             index = 1 + int(partner * (g.per_chromosome - 1))
             block = rate[sample, :, g.starts[index] - height :][:, : g.sizes[index]]
             column = g.middle[g.starts[index] :][: g.sizes[index]]
             x, y, size, brightness, flip = draws
-            if fault == 0:
+            if fault in (0, 3):
                 x, y = (min(max(1.4 * share - 0.2, 0), 1) for share in (x, y))
-                away = np.abs(row - x * height) + np.abs(column - y * len(column))
+                # A wrong join makes a patch. A contig placed on the wrong chromosome makes a stripe.
+                down, across = [(1, 1), (0.1, 3), (3, 0.1), (0.1, 3)][rng.integers(4)]
+                away = (
+                    np.abs((row - x * height).round()) / down
+                    + np.abs((column - y * len(column)).round()) / across
+                )
                 block += 3 * 500**brightness * (1 + (away / (0.4 * 10**size)) ** 2) ** -(1 + 2 * flip)
             elif fault == 1 and x < 0.3:
                 along = column / len(column) if flip < 0.6 else 1 - column / len(column)

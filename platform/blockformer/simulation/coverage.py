@@ -38,8 +38,11 @@ def coverage(grid: Grid, centromeres: np.ndarray, half_gaps: np.ndarray, activit
     leak = g.chance(0.4) * g.log_uniform(0.005, 0.3)
     seen = np.maximum((g.parts < g.spread(low)) | (g.parts > g.spread(high)), leak * (luck > 0.4))
 
-    decoys = g.chance(g.log_uniform(0.03, 0.7), n) * g.log_uniform(0.12, 5, n) * g.unit
-    seen *= np.abs(g.parts - g.spread(g.places())) >= g.spread(np.minimum(decoys, 0.2 * g.lengths))
+    decoys = g.chance(g.log_uniform(0.03, 0.7), n) * g.log_uniform(0.12, 7, n) * g.unit
+    seen *= np.abs(g.parts - g.spread(g.places())) >= g.spread(np.minimum(decoys, 0.25 * g.lengths))
+    # Any one centromere may also fall into a gap that has nothing to do with it.
+    holes = g.chance(0.05, n) * np.minimum(g.log_uniform(0.2, 5, n) * g.unit, 0.25 * g.lengths)
+    seen *= np.abs(g.parts - g.spread(centromeres + holes * g.uniform(-0.8, 0.8, n))) >= g.spread(holes)
     seen *= (g.parts < g.length) | (g.middle < 1)
     uneven = g.uniform(0, 0.7) * (2 * g.rng.random(seen.shape, np.float32) - 1)
     return seen * bias * (1 + uneven)

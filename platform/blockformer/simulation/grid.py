@@ -10,11 +10,13 @@ UNITS_PER_LONGEST = 56
 class Grid:
     """`samples` genomes that share chromosome `lengths` (in bins), laid end to end.
 
+    With `zoom`, each length is a window on a chromosome that many times as long.
+
     Values come per sample (samples, 1), per chromosome (samples, chromosomes), per bin (samples, bins) or
     per quarter of a bin (PARTS, samples, bins). All are float32.
     """
 
-    def __init__(self, rng: np.random.Generator, lengths: np.ndarray, samples: int) -> None:
+    def __init__(self, rng: np.random.Generator, lengths: np.ndarray, samples: int, zoom: float = 1) -> None:
         self.rng, self.samples = rng, samples
         self.lengths = lengths.astype(np.float32)
         self.sizes = np.ceil(lengths).astype(int)
@@ -24,7 +26,7 @@ class Grid:
         self.middle = first + 0.5
         self.parts = (first + (np.arange(PARTS, dtype=np.float32)[:, None] + 0.5) / PARTS)[:, None]
         self.length = self.lengths[self.chromosome]
-        self.unit = float(lengths.max()) / UNITS_PER_LONGEST
+        self.unit = zoom * float(lengths.max()) / UNITS_PER_LONGEST
         """Sizes of features are given in this many bins, so a genome looks alike at every bin size."""
         self.per_chromosome, self.per_bin = len(lengths), len(first)
 

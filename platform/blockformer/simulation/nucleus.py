@@ -45,7 +45,7 @@ def draw_nucleus(
     peak's, in bins, and `wild` switches on what plants and animals add to a yeast-like map.
     """
     g, n = grid, grid.per_chromosome
-    gapped = g.chance(np.where(wild, 0.65, 0.15)) & g.chance(0.93, n) & clustered
+    gapped = g.chance(np.where(wild, 0.6, 0.2)) & g.chance(0.93, n) & clustered
     half_gaps = gapped * g.log_uniform(0.15, 1.0) * (1 + g.chance(0.15) * g.uniform(0, 7)) * g.unit
     half_gaps = np.minimum(half_gaps * g.scatter(0.25, n), 0.2 * g.lengths)
 
@@ -57,7 +57,8 @@ def draw_nucleus(
     first, second = (g.spread(centres) for centres in centromeres)
     # The arms differ a little in compaction, and the gap adds less distance than its length.
     tilt = g.spread(g.uniform(0, 0.2) * g.uniform(-1, 1, n))
-    offset = g.parts - first
+    # The summit of the contacts is near the centromere, but not exactly on it.
+    offset = g.parts - first + g.spread(g.uniform(-0.12, 0.12, n) * width * g.uniform())
     distance = np.minimum(
         np.abs(offset) + tilt * offset, np.abs(g.parts - second) + (first == second) * g.length
     )
@@ -68,10 +69,29 @@ def draw_nucleus(
     # Holocentric chromosomes often have active middles and silent ends, which must not pass for a cluster.
     middles = np.cos(2 * np.pi * g.middle / g.length) * g.uniform(0, 0.6) * g.chance(0.3) * wild
     exponents = [(activity, activity), (texture, texture), (middles, middles)]
+    broad = wild & g.chance(0.3)
+    exponents += _heterochromatin(g, first, member, broad)
     exponents += _arms(g, distance.mean(0), first, member, width, wild)
     floor = np.broadcast_to(g.log_uniform(0.15, 1), activity.shape)
-    terms = [(floor, floor), *_peak(g, distance, seen, member, width, wild), *_other_hubs(g, first, seen)]
+    terms = [
+        (floor, floor),
+        *_peak(g, distance, seen, member, width, wild, broad),
+        *_other_hubs(g, first, seen),
+    ]
     return Nucleus(exponents, terms, seen)
+
+
+def _heterochromatin(g: Grid, centre: np.ndarray, member: np.ndarray, broad: np.ndarray) -> list[Term]:
+    """In many plants a wide, lopsided pericentromere is a compartment, and so are a few knobs on the arms."""
+    n = g.per_chromosome
+    reach = g.log_uniform(2, 11) * g.unit
+    left, right = (g.spread(reach * g.scatter(0.35, n)) for _ in range(2))
+    offset = g.middle - centre
+    silent = member / (1 + np.square(np.square(offset / np.where(offset < 0, left, right))))
+    knobs = g.bump(g.places(), reach / 2) * g.spread(g.chance(0.5 * g.uniform(), n)) * g.uniform(0.4, 1)
+    silent = np.maximum(silent, knobs) * (1 + g.uniform(0, 0.3) * g.field(2))
+    silent = (silent - silent.mean(1, keepdims=True)) * g.uniform(0.6, 1.4) * broad
+    return [(silent, silent)]
 
 
 def _arms(
@@ -94,11 +114,17 @@ def _arms(
 
 
 def _peak(
-    g: Grid, distance: np.ndarray, seen: np.ndarray, member: np.ndarray, width: np.ndarray, wild: np.ndarray
+    g: Grid,
+    distance: np.ndarray,
+    seen: np.ndarray,
+    member: np.ndarray,
+    width: np.ndarray,
+    wild: np.ndarray,
+    broad: np.ndarray,
 ) -> list[Term]:
     """Nested bumps make a cusp; one alone a Gaussian or, with steep sides, a square; a difference, a ring."""
     n = g.per_chromosome
-    height = g.log_uniform(1.5, 60) / (1 + wild * g.uniform(0, 4))
+    height = g.log_uniform(1.5, 60) / (1 + wild * g.uniform(0, 4) + broad * g.uniform(0, 30))
     steep = g.chance(np.where(wild, 0.3, 0.08))
     power = np.where(steep, g.uniform(2, 7), g.uniform(1, 2.2))
     widths = width * g.spread(g.scatter(np.where(wild, 0.35, 0.12) * g.uniform(0, 1.3), n))
@@ -106,7 +132,7 @@ def _peak(
     share = g.spread(g.scatter(g.uniform(0, 0.35), n)) * member * np.sqrt(height)
     weights = seen + np.float32(1e-6)
     weights /= weights.sum(0)
-    cusp = g.chance(0.85) & ~steep
+    cusp = g.chance(0.8) & ~steep
     ring = ~cusp & g.chance(0.2)
     skirt = g.uniform(0.1, 0.6)
     terms = []
@@ -124,11 +150,14 @@ def _other_hubs(g: Grid, centre: np.ndarray, seen: np.ndarray) -> list[Term]:
     """Telomeres, a hub such as the nucleolus that only some chromosomes join, and collapsed repeats."""
     n = g.per_chromosome
     reach = g.log_uniform(0.25, 5) * g.unit
+    # An end that was cut has no telomere, and one beside the centromere may be held away from the others.
+    shortest_arm = g.chance(0.6) * g.unit
     ends = sum(
-        decay(np.abs(g.middle - end) / reach) * g.spread(g.scatter(0.35, n)) * (np.abs(centre - end) > g.unit)
-        for end in (np.float32(0), g.length)
+        decay(np.abs(g.middle - end) / reach) * g.spread(g.scatter(0.35, n)) * (arm > shortest_arm)
+        for end, arm in [(np.float32(0), centre), (g.length, g.length - centre)]
     )
-    inner = g.bump(g.places(), reach) * g.spread(g.chance(g.chance(0.3) * 0.4, n))
+    joining = g.chance(0.3) * g.uniform(0.2, 0.7)
+    inner = sum(g.bump(g.places(), reach) * g.spread(g.chance(joining, n)) for _ in range(2))
     telomeres = (ends + inner) * np.sqrt(g.chance(0.7) * g.log_uniform(0.3, 60))
     hub = g.bump(g.places(), g.log_uniform(0.4, 4) * g.unit) * g.spread(g.chance(g.uniform(0.05, 0.45), n))
     hub *= np.sqrt(g.chance(0.35) * g.log_uniform(0.5, 30))

@@ -20,5 +20,7 @@ class TrainConfig(Settings):
     """`linear` warms up for 3% of the steps, then falls to zero."""
     weight_decay: NonNegativeFloat = 0.01
     gradient_clip: PositiveFloat | None = 1.0
+    compile: bool = False
+    """Compile the layers. That takes about a minute, and pays off on a GPU in a long run."""
     checkpoints: PositiveInt = 10
     """How many times the run is validated and saved."""

@@ -46,9 +46,7 @@ def train(
     Inside a torch process group this runs as DDP: every rank's feed yields its own part of each
     training batch, so the number of workers changes the result by rounding only.
     """
-    with torch.random.fork_rng([]):
-        torch.manual_seed(config.seed)
-        network = config.model.build().to(device)
+    network = _build(config).to(device)
     ranks = distributed.get_world_size() if distributed.is_initialized() else 1
     wrapped: nn.Module = network
     if ranks > 1:
@@ -76,7 +74,8 @@ def train(
             asked = time.perf_counter()
         train_loss = stepper.loss_sum.item() / (stop - first)
         seconds = time.perf_counter() - started
-        metrics = metrics | validate(network, validation)
+        with torch.compiler.set_stance("force_eager"):
+            metrics = metrics | validate(network, validation)
         metrics |= {
             "train_loss": train_loss,
             "samples": step * config.data.batch_size,
@@ -89,8 +88,15 @@ def train(
             best = _copied(network.state_dict())
             metrics |= {"best_loss": metrics["validation_loss"], "best_error": metrics["validation_error"]}
         on_checkpoint(Checkpoint(step, steps, metrics, _snapshot(stepper, best)))
-    network.load_state_dict(best)
-    return network.cpu().eval()
+    trained = _build(config)
+    trained.load_state_dict(best)
+    return trained.eval()
+
+
+def _build(config: TrainConfig) -> Network:
+    with torch.random.fork_rng([]):
+        torch.manual_seed(config.seed)
+        return config.model.build()
 
 
 def batch_order(config: TrainConfig) -> list[int]:

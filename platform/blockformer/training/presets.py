@@ -15,7 +15,7 @@ def default() -> TrainConfig:
     """The shipped centromere model. It needs a GPU."""
     return TrainConfig(
         data=DataConfig(
-            simulator=CountSimulator(), batch_size=128, train_batches=30_000, validation_batches=60
+            simulator=CountSimulator(), batch_size=128, train_batches=24_000, validation_batches=60
         ),
         model=BlockFormerConfig(),
     )
@@ -23,7 +23,9 @@ def default() -> TrainConfig:
 
 def demo() -> TrainConfig:
     """A small model that learns yeast-like maps in about a minute on two cores."""
-    simulator = CountSimulator(blocks=(1, 2, 4), bins=(6, 52), depth=(1.0, 300.0), wild=0, absent=0, faults=0)
+    simulator = CountSimulator(
+        blocks=(1, 2, 4), bins=(6, 52), depth=(1.0, 300.0), windows=0, wild=0, absent=0, faults=0
+    )
     return TrainConfig(
         data=DataConfig(simulator=simulator, batch_size=24, train_batches=2000, validation_batches=16),
         model=BlockFormerConfig(width=24, depth=2, heads=2),

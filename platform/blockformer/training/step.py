@@ -5,11 +5,10 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from blockformer.model.base import Inputs, Network
+from blockformer.model.encoder import Layer
 from blockformer.training.config import TrainConfig
 
 MAX_GRAPHS = 512
-ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-"""Not cuDNN's kernel, which builds a new plan for every batch shape."""
 
 
 class Stepper:
@@ -24,6 +23,13 @@ class Stepper:
     ) -> None:
         self.network, self.wrapped, self.device, self.clip = network, wrapped, device, config.gradient_clip
         self.on_gpu = device.type == "cuda"
+        # cuDNN's kernel builds a new plan for every shape, and flash's tiles are too large for short axes.
+        self.kernels = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        if not self.on_gpu or getattr(config.model, "attention", None) == "full":
+            self.kernels.insert(0, SDPBackend.FLASH_ATTENTION)
+        for module in network.modules():
+            if config.compile and isinstance(module, Layer):
+                module.compile(dynamic=True)
         self.rate = torch.tensor(config.learning_rate, device=device)
         self.optimizer = torch.optim.AdamW(
             network.parameters(),
@@ -60,7 +66,7 @@ class Stepper:
 
     def _step(self, inputs: Inputs) -> None:
         half = torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu, cache_enabled=False)
-        with half, sdpa_kernel(ATTENTION):
+        with half, sdpa_kernel(self.kernels):
             output = self.wrapped(inputs)
         loss = self.network.head.loss(output, inputs)
         loss.backward()
