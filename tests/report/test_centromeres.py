@@ -81,6 +81,7 @@ def test_the_page_holds_its_figures_and_loads_nothing(written):
 def test_the_verdict_comes_first_and_users_text_stays_text(written):
     text = page_text(written)
     assert text.startswith("Centromeres in map.mcool Centromeres called on all 3 chromosomes.")
+    assert "skipped 1 other sequence , 30 kb of the map's 1.53 Mb" in text
     for users in (*NAMES, "too <short>", "Read as <b>raw</b> counts."):
         assert users in text
     assert "<script" not in (written / "report.html").read_text(encoding="utf-8")
@@ -108,12 +109,12 @@ def test_a_failed_figure_costs_only_that_figure(tmp_path, monkeypatch, caplog):
     assert "too large" in page_text(tmp_path) and "too large" in caplog.text
 
 
-def test_a_map_without_contacts_or_positions_still_gets_its_figures(tmp_path):
+def test_a_map_without_contacts_or_positions_still_gets_its_map_drawn(tmp_path):
     contact_map, result = planted(depth=0)
     calls = [Call(call.chrom, call.length, None, None, None, None, "no_signal", "") for call in result.calls]
     write_centromeres(tmp_path, Centromeres(calls, {}, {}), contact_map, "map.cool")
     assert "No centromere could be called on the 4 chromosomes" in page_text(tmp_path)
-    assert all((tmp_path / name).exists() for name in FILES)
+    assert set(FILES) - {path.name for path in tmp_path.iterdir()} == {"evidence.png", "evidence.pdf"}
 
 
 def test_doubt_is_in_the_verdict(tmp_path, no_figures):
@@ -121,6 +122,14 @@ def test_doubt_is_in_the_verdict(tmp_path, no_figures):
     result.calls[3] = result.calls[3]._replace(status="uncertain")
     write_centromeres(tmp_path, result, contact_map, "map.cool")
     assert re.search(r"called on 2 of 3 chromosomes.{0,80}uncertain =cmd\(\)", page_text(tmp_path))
+
+
+def test_positions_without_intervals_are_not_reported_as_a_failure(tmp_path, no_figures):
+    contact_map, result = planted()
+    calls = [c._replace(status="uncertain", low=None, high=None, confidence=None) for c in searched(result)]
+    write_centromeres(tmp_path, Centromeres(calls, {}, {}), contact_map, "map.cool")
+    assert "Positions on all 3 chromosomes, but none is certain" in page_text(tmp_path)
+    assert "Evidence" not in page_text(tmp_path)
 
 
 def test_thousands_of_scaffolds_take_a_few_lines(tmp_path, no_figures):

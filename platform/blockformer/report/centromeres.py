@@ -55,16 +55,15 @@ def write_centromeres(out: Path, result: Centromeres, contact_map: ContactMap, s
         searched=searched,
         drawn=len(drawn),
         width=median([high - low for low, high in intervals] or [0]),
-        has_evidence=bool(result.evidence),
         skipped=_skipped_by_reason(result.calls),
         has_formula=any(is_formula(call.chrom) for call in result.calls),
-        pictures=_save_figures(out, result, contact_map, drawn) if drawn else None,
+        **_save_figures(out, result, contact_map, drawn),
     )
 
 
 def _save_figures(
     out: Path, result: Centromeres, contact_map: ContactMap, drawn: Sequence[Call]
-) -> tuple[Picture, Picture]:
+) -> dict[str, Picture | None]:
     # Imported here so that checking the folder stays fast, and a broken matplotlib costs only the figures.
     def overview(figure: "Figure") -> None:
         from blockformer.report.overview import draw_overview
@@ -76,7 +75,10 @@ def _save_figures(
 
         draw_evidence(figure, drawn, result.evidence)
 
-    return save_figure(out, "centromeres", overview), save_figure(out, "evidence", evidence)
+    return {
+        "overview": save_figure(out, "centromeres", overview) if drawn else None,
+        "evidence": save_figure(out, "evidence", evidence) if result.evidence else None,
+    }
 
 
 def _skipped_by_reason(calls: Sequence[Call]) -> list[tuple[str, list[Call]]]:

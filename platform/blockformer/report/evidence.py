@@ -45,19 +45,19 @@ def _whole(axes: Axes, calls: Sequence[Call], evidence: Mapping[str, Evidence]) 
             axes.fill_between(at / unit, row, row - PEAK * near, color=BLUE, linewidth=0)
         _mark(axes, call, row, 0, unit)
     axes.set(xlim=np.array([-0.01, 1.03]) * longest / unit, xlabel=f"Position ({name})")
-    if evidence:
-        right = 1.025 * longest / unit
-        axes.plot([right, right], [0, -PEAK], color=GREY, linewidth=0.5, marker=1, markersize=2, mew=0.5)
-        for height, text in ((0, "0"), (-PEAK, "1")):
-            axes.annotate(text, (right, height), (3, 0), textcoords="offset points", va="center", size=6)
-    title = f"Probability of a centromere within {bp(reach)}" if evidence else "Positions"
-    panel_title(axes, "a", title)
+    right = 1.025 * longest / unit
+    axes.plot([right, right], [0, -PEAK], color=GREY, linewidth=0.5, marker=1, markersize=2, mew=0.5)
+    for height, text in ((0, "0"), (-PEAK, "1")):
+        axes.annotate(text, (right, height), (3, 0), textcoords="offset points", va="center", size=6)
+    panel_title(axes, "a", f"Probability of a centromere within {bp(reach)}")
 
 
 def _close_up(axes: Axes, calls: Sequence[Call], evidence: Mapping[str, Evidence]) -> None:
     widths = [np.ptp(interval(call)) for call in calls if call.position is not None]
     cell_sizes = [cells.cell_size for cells in evidence.values()]
-    reach = max(2 * float(np.median(widths or [0])), 6 * max(cell_sizes, default=0), 1000)
+    reach = max(2 * float(np.median(widths or [0])), 6 * max(cell_sizes))
+    # Wide intervals get room to end, unless that would shrink the others to dots.
+    reach = float(np.clip(0.6 * max(widths, default=0), reach, 2 * reach))
     unit, name = unit_for(reach)
     for row, call in enumerate(calls):
         if call.position is not None:

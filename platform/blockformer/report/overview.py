@@ -44,20 +44,24 @@ def draw_overview(figure: Figure, contact_map: ContactMap, calls: Sequence[Call]
 
 def _layout(figure: Figure, calls: Sequence[Call]) -> list[Axes]:
     """The map is as large as the names allow. A long karyotype pushes the pile-up under the map."""
-    font = FontProperties(size=rcParams["ytick.labelsize"])
-    points = (text_to_path.get_text_width_height_descent(label(c.chrom), font, False)[0] for c in calls)
-    margin = max(max(points) / 72 + 0.1, 0.36)
+    margin = max(_label_inches(calls) + 0.1, 0.36)
     side = WIDTH - 2 * margin - COLUMN - 0.15
     right, below = WIDTH - COLUMN - 0.03, HEAD + side + margin
     beside = side - PILE - FOOT - 0.25
     if len(calls) * ROW <= beside:
-        rows, pile = min(beside, 0.3 * len(calls)), (right, HEAD + side - PILE)
+        rows, pile = beside, (right, HEAD + side - PILE)
     else:
         rows, pile = max(side, len(calls) * ROW), (margin, below + 0.25)
     height = max(below, HEAD + rows + FOOT, pile[1] + PILE + FOOT)
     figure.set(figheight=height, layout_engine="none")
     boxes = [(margin, HEAD, side, side), (right, HEAD, COLUMN, rows), (*pile, PILE, PILE)]
     return [figure.add_axes((x / WIDTH, 1 - (y + h) / height, w / WIDTH, h / height)) for x, y, w, h in boxes]
+
+
+def _label_inches(calls: Sequence[Call]) -> float:
+    """The width of the longest name."""
+    font = FontProperties(size=rcParams["ytick.labelsize"])
+    return max(text_to_path.get_text_width_height_descent(label(c.chrom), font, False)[0] for c in calls) / 72
 
 
 def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
@@ -70,11 +74,13 @@ def _trans_map(axes: Axes, genome: Enrichment, calls: Sequence[Call]) -> None:
 
     # Names are thinned where chromosomes are too narrow for them.
     ticks: dict[float, str] = {}
+    inches = axes.get_position().width * WIDTH / size
     for call, middle in zip(calls, (edges[:-1] + edges[1:]) / 2, strict=True):
-        if middle - max(ticks, default=-size) > size * ROW / (axes.get_position().width * WIDTH):
+        if (middle - max(ticks, default=-size)) * inches > ROW:
             ticks[middle] = label(call.chrom)
+    crowded = np.any(np.diff(list(ticks)) * inches < _label_inches(calls) + 0.03)
     axes.set_yticks(list(ticks), list(ticks.values()))
-    axes.set_xticks(list(ticks), list(ticks.values()), rotation=90 * (max(map(len, ticks.values())) > 2))
+    axes.set_xticks(list(ticks), list(ticks.values()), rotation=90 if crowded else 0)
     axes.tick_params(length=0)
 
     # Rings go above the diagonal only: below it, the reader sees the same contacts with nothing on top.
@@ -149,9 +155,9 @@ def _pile_up(axes: Axes, pile: Enrichment, piled: Sequence[Call]) -> None:
     _heatmap(axes, pile.ratio, (-reach, reach, reach, -reach), quantile=0.995, bar=(1.04, 0, 0.05, 1))
     axes.locator_params(nbins=4)
     if np.isfinite(middle := pile.ratio.flat[pile.ratio.size // 2]):
-        axes.text(
-            0.97, 0.03, f"{middle:.1f}-fold at the centre", transform=axes.transAxes, ha="right", size=6
-        )
+        backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+        text = f"{middle:.1f}-fold at the centre"
+        axes.text(0.97, 0.04, text, transform=axes.transAxes, ha="right", size=6, bbox=backing)
     axes.set_xlabel(f"Distance from the call ({name})")
     doubt = "" if all(call.status == "called" for call in piled) else "candidate "
     panel_title(axes, "c", f"Pile-up at {len(piled)} {doubt}centromeres")
