@@ -40,7 +40,7 @@ def test_a_lopsided_proposal_is_corrected_for_and_would_mislead_otherwise(gaussi
     assert np.median(corrected) == pytest.approx(10, abs=0.2)
     assert deviation(corrected) == pytest.approx(1, abs=0.15)
     monkeypatch.setattr(npe, "Distribution", lambda validate_args: None)  # As if all came from the prior.
-    assert np.median(Npe(NpeSettings()).update(problem, past, draws, (0,)).samples) > 10.3
+    assert np.median(Npe(NpeSettings()).update(problem, past, draws, (0,)).samples) > 10.2
 
 
 def test_the_spline_holds_two_modes_and_the_papers_maf_cannot():

@@ -55,7 +55,7 @@ def draw_calibration(figure: "Figure", posterior: Posterior) -> None:
     histogram, curve, each = figure.subplots(1, 3, width_ratios=[1, 1, 1.5])
     ranks = posterior.ranks()
     expected = len(ranks) / RANK_BARS
-    histogram.hist(ranks, RANK_BARS, (0, 1), color=BLUE, rwidth=0.9)
+    histogram.hist(ranks, RANK_BARS, range=(0, 1), color=BLUE, rwidth=0.9)
     margin = _margin(1 / RANK_BARS, len(ranks)) * len(ranks)
     histogram.axhspan(max(expected - margin, 0), expected + margin, color=GREY, alpha=0.3, linewidth=0)
     histogram.set(title="Ranks", xlabel="Posterior mass below the truth", ylabel="Cases")

@@ -1,0 +1,37 @@
+import pytest
+from click.testing import CliRunner
+
+from blockformer import InputError
+from blockformer.cli import main
+
+
+@pytest.mark.ray
+def test_ray_gives_the_samples_of_one_process_and_mlflow_keeps_them(files, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    from blockformer.distributed.populations import ray_executor
+
+    def refuse():
+        raise InputError("Choose another model.")
+
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    arguments = ["posterior", *files.arguments, "--truth", str(files.truth), "--out"]
+    assert CliRunner().invoke(main, [*arguments, str(tmp_path / "here")]).exit_code == 0
+    with ray_executor() as executor:
+        result = CliRunner().invoke(main, [*arguments, str(tmp_path / "ray"), "--ray"])
+        assert result.exit_code == 0, result.output
+        with pytest.raises(InputError, match=r"^Choose another model\.$"):
+            executor([refuse])
+    for name in ("posterior.tsv", "posterior.parquet"):
+        assert (tmp_path / "ray" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
+
+    client = MlflowClient(f"sqlite:///{tmp_path}/ray/mlflow/mlflow.db")
+    (run,) = client.search_runs(
+        [client.get_experiment_by_name("blockformer").experiment_id], "params.seed = '0'"
+    )
+    assert run.info.status == "FINISHED"
+    assert [metric.step for metric in client.get_metric_history(run.info.run_id, "wasserstein")] == [1, 2]
+    assert {"posterior.parquet", "posterior.html"} <= {
+        file.path for file in client.list_artifacts(run.info.run_id)
+    }
