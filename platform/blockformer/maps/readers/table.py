@@ -11,7 +11,7 @@ from pyarrow import csv
 from blockformer.maps.readers import text
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
-_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.dictionary(pa.int32(), pa.string())}
+_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.dictionary(pa.int32(), pa.binary())}
 
 
 def tables(path: Path, columns: dict[str, tuple[int, type]], progress: bool) -> Iterator[list[Any]]:
@@ -22,7 +22,8 @@ def tables(path: Path, columns: dict[str, tuple[int, type]], progress: bool) -> 
         if not first_row:
             for match in _LINE.finditer(block):
                 if parser.row(text.decode(match[1]), lines_before + 1):
-                    first_row, block = text.decode(match[1]), block[match.start() :]
+                    first_row = text.decode(match[1])
+                    block = block[match.start() :] if match.start() else block
                     break
                 lines_before += bool(match[0])
             else:
@@ -41,7 +42,7 @@ def tables(path: Path, columns: dict[str, tuple[int, type]], progress: bool) -> 
 
 
 def _parse_regular(
-    block: bytes, end: int, first_row: str, columns: dict[str, tuple[int, type]]
+    block: bytearray, end: int, first_row: str, columns: dict[str, tuple[int, type]]
 ) -> pa.Table | None:
     if block.startswith(b"#") or (b"#" in block and b"\n#" in block):
         return None
@@ -59,7 +60,7 @@ def _parse_regular(
         return None
 
 
-def _parse_lines(block: bytes, first_row: str, parser: text.Parser, lines_before: int) -> pa.Table:
+def _parse_lines(block: bytearray, first_row: str, parser: text.Parser, lines_before: int) -> pa.Table:
     lines = [text.decode(line) for line in block.splitlines()]
     rows = [row for at, line in enumerate(lines, lines_before + 1) if (row := parser.row(line, at))]
     last, first = parser.fields(lines[-1]), parser.fields(first_row)
@@ -76,5 +77,7 @@ def _parse_lines(block: bytes, first_row: str, parser: text.Parser, lines_before
 def _to_numpy(column: pa.ChunkedArray) -> Any:
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(array, pa.DictionaryArray):
-        return [text.unquoted(name) for name in array.dictionary.to_pylist()], array.indices.to_numpy()
+        return [
+            text.unquoted(text.decode(name)) for name in array.dictionary.to_pylist()
+        ], array.indices.to_numpy()
     return array.to_numpy()

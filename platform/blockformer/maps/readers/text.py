@@ -57,19 +57,22 @@ def unzipped(path: Path) -> Iterator[tuple[Any, Any]]:
         yield io.BufferedReader(pyarrow.CompressedInputStream(raw, "gzip")), raw
 
 
-def blocks(path: Path, *, size: int = BLOCK_BYTES, progress: bool = False) -> Iterator[bytes]:
+def blocks(path: Path, *, size: int = BLOCK_BYTES, progress: bool = False) -> Iterator[bytearray]:
     """The file's content in blocks of whole lines."""
     with unzipped(path) as (file, raw), progress_bar(path.name, path.stat().st_size, progress) as show:
-        block = file.read(size).removeprefix(codecs.BOM_UTF8)
-        if b"\0" in block[:4096]:
+        if file.peek(3).startswith(codecs.BOM_UTF8):
+            file.read(3)
+        if b"\0" in file.peek(1):
             raise InputError(f"{path} is not UTF-8 text (UTF-16, or binary?). Save it as plain UTF-8 text.")
-        while block:
+        while file.peek(1):
+            block = bytearray(size)  # Unlike bytes, it takes the end of its last line without a copy.
+            count = file.readinto(block)
             rest = file.readline(MAX_LINE_BYTES)
             if len(rest) == MAX_LINE_BYTES:
                 raise InputError(f"{path} has a line of over 64 MB. Save it with one row on each line.")
-            yield block + rest
+            block[count:] = rest
+            yield block
             show(raw.tell() if progress else 0)
-            block = file.read(size)
 
 
 def lines(path: Path) -> Iterator[str]:
@@ -77,7 +80,7 @@ def lines(path: Path) -> Iterator[str]:
         yield from map(decode, block.splitlines())
 
 
-def decode(line: bytes) -> str:
+def decode(line: bytes | bytearray) -> str:
     return line.decode(errors="replace")
 
 
