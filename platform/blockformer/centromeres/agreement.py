@@ -3,11 +3,11 @@
 The network reads each row alone, so it cannot know which of a partner's peaks that partner chose.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockformer.centromeres.locate import PEAK_RADIUS, Peak
+from blockformer.centromeres.locate import PEAK_RADIUS, Peak, typical
 from blockformer.centromeres.overview import Overview
 
 WIDTHS = np.geomspace(0.3, 8, 20)
@@ -43,14 +43,23 @@ def choose(overview: Overview, candidates: list[list[Peak]]) -> list[Choice]:
     for _ in range(2):
         width = max(peak_width(overview, chosen), 0.5 * overview.dense.bin_size)
         profiles = _profiles(overview, chosen, width)
-        heights = [profile.at(peak.position)[0] for profile, peak in zip(profiles, chosen, strict=True)]
-        usual = max(_weighted_median(heights, [peak.probability for peak in chosen]), 0.05)
+        spots = [profile.at(peak.position) for profile, peak in zip(profiles, chosen, strict=True)]
+        usual = _Spot(*(typical(chosen, values) for values in np.array(spots).T))
+        usual = usual._replace(enrichment=np.maximum(usual.enrichment, 0.05))
         chosen = [_reweigh(*pair, usual) for pair in zip(candidates, profiles, strict=True)]
     apart = 2 * PEAK_RADIUS * overview.dense.bin_size + 3 * width
     return [
-        Choice(peak, profile.rival(peak.position, apart, usual))
+        Choice(peak, profile.rival(peak, apart, usual))
         for peak, profile in zip(chosen, profiles, strict=True)
     ]
+
+
+class _Spot(NamedTuple):
+    """Log enrichment, its variance from counting, and how near the summit the reads are, from 0 to 1."""
+
+    enrichment: Any
+    variance: Any
+    nearness: Any
 
 
 class _Profile(NamedTuple):
@@ -61,20 +70,20 @@ class _Profile(NamedTuple):
     expected: np.ndarray
     width: float
 
-    def at(self, positions: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log enrichment of spots at these positions, and its variance from counting."""
+    def at(self, positions: float | np.ndarray) -> _Spot:
         spots = _bell((self.middles - np.asarray(positions)[..., None]) / self.width)
         observed, expected = spots @ self.observed + 1, spots @ self.expected + 1
-        return np.log(observed / expected), 1 / expected
+        nearness = (spots**2 @ self.expected + 1e-9) / (spots @ self.expected + 1e-6)
+        return _Spot(np.log(observed / expected), 1 / expected, nearness)
 
-    def rival(self, position: float, apart: float, usual: float) -> float | None:
-        enrichment, variance = self.at(self.middles)
+    def rival(self, peak: Peak, apart: float, usual: _Spot) -> float | None:
+        enrichment, variance, _ = self.at(self.middles)
         # An arm that rises towards the chosen peak is not a second peak: there must be a dip between.
-        here = int(np.argmin(np.abs(self.middles - position)))
+        here = int(np.argmin(np.abs(self.middles - peak.position)))
         before, after = np.minimum.accumulate(enrichment[here::-1]), np.minimum.accumulate(enrichment[here:])
         dip = np.concatenate([before[:0:-1], after])
-        height = (enrichment - np.maximum(dip, 0)) * (np.abs(self.middles - position) > apart)
-        height *= height > np.maximum(RIVAL_SHARE * usual, RIVAL_SIGMAS * np.sqrt(variance))
+        height = (enrichment - np.maximum(dip, 0)) * (np.abs(self.middles - peak.position) > apart)
+        height *= height > np.maximum(RIVAL_SHARE * usual.enrichment, RIVAL_SIGMAS * np.sqrt(variance))
         return float(self.middles[np.argmax(height)]) if height.any() else None
 
 
@@ -97,23 +106,21 @@ def _profiles(overview: Overview, peaks: list[Peak], width: float) -> list[_Prof
     # No single partner may give much more than a typical one, so a misjoin cannot outvote the rest.
     ratios = np.sort((observed + 1) / (expected + 1) * (expected > 0), axis=1)
     partners = (expected > 0).sum(1)
-    typical = ratios[np.arange(len(ratios)), np.minimum(-1 - partners // 2, -1).clip(-ratios.shape[1])]
-    observed = np.minimum(observed, 3 * typical[:, None] * (expected + 1)) * (expected > 0)
+    middle = ratios[np.arange(len(ratios)), np.minimum(-1 - partners // 2, -1).clip(-ratios.shape[1])]
+    observed = np.minimum(observed, 3 * middle[:, None] * (expected + 1)) * (expected > 0)
     spans = map(dense.span, range(len(peaks)))
     return [_Profile(overview.middles[s], observed[s].sum(1), expected[s].sum(1), width) for s in spans]
 
 
-def _reweigh(peaks: list[Peak], profile: _Profile, usual: float) -> Peak:
+def _reweigh(peaks: list[Peak], profile: _Profile, usual: _Spot) -> Peak:
     positions, _, masses = np.array(peaks).T
-    enrichment, variance = profile.at(positions)
-    enrichment = np.clip(enrichment, 0, usual)
-    as_arm = enrichment**2 / (variance + (ARM_SCATTER * usual) ** 2)
-    as_centromere = (usual - enrichment) ** 2 / (variance + (PEAK_SCATTER * usual) ** 2)
+    spot = profile.at(positions)
+    # Where a gap hides the summit, only the flanks can be expected to show.
+    height = usual.enrichment * np.minimum(spot.nearness / usual.nearness, 1)
+    enrichment = np.clip(spot.enrichment, 0, height)
+    as_arm = enrichment**2 / (spot.variance + (ARM_SCATTER * usual.enrichment) ** 2)
+    as_centromere = (height - enrichment) ** 2 / (spot.variance + (PEAK_SCATTER * usual.enrichment) ** 2)
     weighed = masses * np.exp(np.minimum(as_arm - as_centromere, 0) / 2)
     best = int(np.argmax(weighed))
     elsewhere = max(1 - masses.sum(), 1e-3)
     return peaks[best]._replace(probability=float(weighed[best] / (weighed.sum() + elsewhere)))
-
-
-def _weighted_median(values: list[np.ndarray], weights: list[float]) -> float:
-    return float(np.quantile(values, 0.5, weights=np.add(weights, 1e-9), method="inverted_cdf"))

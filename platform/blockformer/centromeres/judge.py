@@ -27,8 +27,8 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
         # A peak is a meeting with other centromeres, so it is no surer than the surest of those.
         partner = probabilities[overview.usable[index]].max(initial=0)
         confidence = round(float(min(peak.probability, partner)), 3)
-        if confidence < WORTH_SHOWING and rival is None:
-            note = _why_none(overview.usable[index].any(), partner)
+        if confidence < WORTH_SHOWING:
+            note = _why_none(overview.usable[index].any(), partner, rival)
             calls.append(Call(name, length, None, None, None, confidence, "no_signal", note))
             continue
         low, position, high = (
@@ -50,9 +50,11 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
     return calls
 
 
-def _why_none(has_partner: bool, surest_partner: float) -> str:
+def _why_none(has_partner: bool, surest_partner: float, rival: float | None) -> str:
     if not has_partner:
         return "no contacts with other chromosomes"
     if surest_partner < CALLED:
         return "no centromere cluster shows in this map"
+    if rival is not None:
+        return f"no clear peak; the other centromeres are met most near {round(rival)}"
     return "no peak that meets the other centromeres"

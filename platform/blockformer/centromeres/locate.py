@@ -1,5 +1,6 @@
 """The network's reading of a map: each chromosome's peaks, and a closer look at the chosen ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +24,24 @@ class Peak(NamedTuple):
     probability: float
 
 
-@torch.inference_mode()
 def read_rows(network: Network, overview: Overview) -> list[Evidence]:
     """The network's posterior along each window. It is zero on a chromosome that has no partner."""
-    evidence = []
-    for index, size in enumerate(np.diff(overview.dense.offsets)):
-        probability = np.zeros(size * CELLS_PER_BIN)
+
+    @torch.inference_mode()
+    def read(index: int) -> Evidence:
+        probability = np.zeros(np.diff(overview.dense.offsets)[index] * CELLS_PER_BIN)
         if overview.usable[index].any():
             probability[:] = network(Inputs.of(overview.row(index)))[0, :-1].exp().numpy()
-        evidence.append(Evidence(overview.dense.bin_size / CELLS_PER_BIN, probability))
-    return evidence
+        return Evidence(overview.dense.bin_size / CELLS_PER_BIN, probability)
+
+    # A row is too small to share between threads, so each thread takes whole rows. The result then
+    # does not depend on the number of cores either.
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return list(pool.map(read, range(len(overview.sequences))))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def find_peaks(evidence: Evidence) -> list[Peak]:
@@ -59,6 +68,13 @@ def sharpen(network: Network, zoomed: Overview, peaks: list[Peak]) -> list[Peak]
         weights = (evidence.probability + 1e-9) * coarse**0.25 + 0.02 * coarse / (coarse.sum() + 1e-30)
         sharper.append(_summary(cells, weights, evidence.cell_size)._replace(probability=peak.probability))
     return sharper
+
+
+def typical(peaks: list[Peak], values: list[float] | np.ndarray) -> float:
+    """The median of a value per peak, in which a peak counts by its probability."""
+    return float(
+        np.quantile(values, 0.5, weights=[p.probability + 1e-9 for p in peaks], method="inverted_cdf")
+    )
 
 
 def _summary(cells: np.ndarray, mass: np.ndarray, cell_size: float) -> Peak:

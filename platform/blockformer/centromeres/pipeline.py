@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import ThreadpoolController
 
 from blockformer.centromeres.agreement import choose
 from blockformer.centromeres.judge import judge
@@ -59,7 +62,9 @@ def call_centromeres(
     saved, selection = load_model(model), select(contact_map, chroms, exclude)
     config, evidence = saved.network.config, {}
     if config.kind == "blockformer" and (config.features, config.head) == ("trans", "row"):
-        found, evidence = _call(contact_map, selection.used, saved.network, refine)
+        # The matrices are small: BLAS threads would only spin, and badly so on a busy machine.
+        with _blas().limit(limits=1):
+            found, evidence = _call(contact_map, selection.used, saved.network, refine)
     elif config.kind == "blockformer" and config.features == "scaled":
         from blockformer.centromeres.paper_pipeline import call_paper
 
@@ -94,6 +99,11 @@ def _call(
         peaks = refine_peaks(overview, peaks, width)
     calls = judge(overview, peaks, [choice.rival for choice in choices], width)
     return calls, dict(zip(overview.dense.names, evidence, strict=True))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _names(names: Iterable[str] | None) -> list[str] | None:

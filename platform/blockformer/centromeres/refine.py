@@ -4,8 +4,9 @@ import numpy as np
 
 from blockformer.centromeres.agreement import peak_width
 from blockformer.centromeres.fit import fit_positions
-from blockformer.centromeres.locate import Peak, sharpen
+from blockformer.centromeres.locate import Peak, sharpen, typical
 from blockformer.centromeres.overview import ZOOM, Overview
+from blockformer.centromeres.profiles import CisTable, TransTable
 from blockformer.centromeres.rings import pool_rings
 from blockformer.model.base import Network
 
@@ -32,8 +33,8 @@ def zoom_in(
     """
     while True:
         coarse, overview = overview, overview.zoomed(np.array([peak.position for peak in peaks]))
-        sigma, spread = peak_width(overview, peaks), _typical(peaks, [peak.sd for peak in peaks])
-        hidden = _typical(peaks, _gaps(overview, peaks)) > 0
+        sigma, spread = peak_width(overview, peaks), typical(peaks, [peak.sd for peak in peaks])
+        hidden = typical(peaks, _gaps(overview, peaks)) > 0
         if coarse.factor > 1 and (fully or hidden or (spread > sigma / 2 and coarse.factor > ZOOM)):
             peaks = sharpen(network, overview, peaks)
         if overview.factor == 1 or sigma > 1.3 * overview.dense.bin_size:
@@ -47,12 +48,11 @@ def refine(overview: Overview, peaks: list[Peak], width: float) -> list[Peak]:
     if trusted.sum() < 2:
         return peaks
     positions = starts
-    # The second round has its rings centred on the results of the first.
-    for _ in range(2):
+    # The first round serves to centre the rings of the second.
+    for kinds in ([TransTable], [TransTable, CisTable]):
         rings = pool_rings(overview, positions, trusted, width)
-        positions, errors = fit_positions(
-            rings, positions, LOOSE_PRIOR * spreads, trusted * 1.0, width, overview.contact_map.bin_size
-        )
+        tables = [kind(rings, width, overview.contact_map.bin_size) for kind in kinds]
+        positions, errors = fit_positions(tables, positions, LOOSE_PRIOR * spreads, trusted)
     gaps = _gaps(overview, peaks)
     blind = (gaps / 2 * np.minimum(gaps / (2 * width), 1)) ** 2
     variance = (FIT_INFLATION * errors) ** 2 + (SUMMIT_SCATTER * width) ** 2
@@ -61,12 +61,6 @@ def refine(overview: Overview, peaks: list[Peak], width: float) -> list[Peak]:
     positions = positions + share * (starts - positions)
     deviations = np.sqrt((1 - share) * variance + share * spreads**2)
     return [Peak(*values) for values in zip(positions, deviations, probabilities, strict=True)]
-
-
-def _typical(peaks: list[Peak], values: list[float] | np.ndarray) -> float:
-    return float(
-        np.quantile(values, 0.5, weights=[p.probability + 1e-9 for p in peaks], method="inverted_cdf")
-    )
 
 
 def _gaps(overview: Overview, peaks: list[Peak]) -> np.ndarray:

@@ -41,7 +41,7 @@ class Centromeres:
     calls: list[Call]
     evidence: dict[str, Evidence]
     settings: dict[str, Any]
-    """What decided the result, ready for JSON: the model, the bin sizes and the options."""
+    """What decided the result, ready for JSON: the model and the options."""
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
