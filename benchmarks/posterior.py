@@ -11,10 +11,10 @@ from pathlib import Path
 
 import click
 import numpy as np
-from blockformer.centromeres.pipeline import call_centromeres
 
 from blockformer.centromeres.evaluate import score as score_calls
 from blockformer.centromeres.evaluate import summarise
+from blockformer.centromeres.pipeline import call_centromeres
 from blockformer.maps.read import read_map
 from blockformer.model.store import load_model
 from blockformer.posterior.accuracy import accuracy, by_round, read_centromeres

@@ -48,7 +48,7 @@ def test_the_spline_holds_two_modes_and_the_papers_maf_cannot():
         return np.stack([rng.normal(theta + rng.choice([-3, 3], len(theta)), 0.5), np.ones(len(theta))], 1)
 
     problem = Problem(40.0, np.array([[20.0, 1.0]]), simulate)
-    spline = rounds(problem, rounds=1)[-1].samples
+    spline = rounds(problem, rounds=1, simulations=700)[-1].samples
     assert np.mean(np.abs(spline - 20) < 1.5) < 0.05
     assert np.mean(spline > 20) == pytest.approx(0.5, abs=0.12)
     maf = rounds(problem, flow="maf", rounds=1, simulations=200)[-1].samples

@@ -10,6 +10,8 @@ from blockformer.posterior.settings import AbcSettings
 
 NARROWEST_KERNEL = 0.01
 """In bins. Particles that all coincide would otherwise give a kernel of no width."""
+MISS = 0.1
+"""An estimate this share of the chromosome away chose another peak. Its particle is not moved with it."""
 
 
 @dataclass(frozen=True)
@@ -77,5 +79,8 @@ def _adjusted(problem: Problem, particles: np.ndarray, estimates: np.ndarray) ->
     This takes out the width that the tolerance adds, so far more particles can be kept.
     """
     position, spread = problem.observed[0]
-    moved = position + (particles - estimates[:, 0]) * spread / estimates[:, 1]
-    return problem.length - np.abs(moved % (2 * problem.length) - problem.length)  # Mirrored at the ends.
+    errors = particles - estimates[:, 0]
+    scaled = errors * spread / estimates[:, 1]
+    mirrored = problem.length - np.abs((position + scaled) % (2 * problem.length) - problem.length)
+    missed = np.minimum(np.abs(errors), np.abs(scaled)) > MISS * problem.length
+    return np.where(missed, particles, mirrored)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
-SPREAD_WEIGHT = 3.0
+SPREAD_WEIGHT = 6.0
 """Between two summaries, a spread larger by a factor of e counts as much as this many bins of position."""
 
 

@@ -41,7 +41,7 @@ class AbcSettings(Settings):
 
 class NpeSettings(Settings):
     rounds: Rounds = 2
-    simulations: Simulations = 700
+    simulations: Simulations = 1000
     """For each chromosome and round."""
     flow: Literal["spline", "maf"] = "spline"
     """`maf` is the paper's. In one dimension it can only be a Gaussian."""
