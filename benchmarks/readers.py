@@ -23,7 +23,7 @@ from blockformer.maps.read import read_map
 
 BIN_SIZE = 10_000
 CHROMOSOMES = 8
-MAPS = {"small": (800, 5), "large": (4000, 3)}
+MAPS = {"small": (800, 20), "large": (4000, 3)}
 """Bins, and the number of runs of which the quickest counts."""
 
 

@@ -64,6 +64,8 @@ def blocks(path: Path, *, size: int = BLOCK_BYTES, progress: bool = False) -> It
             file.read(3)
         if b"\0" in file.peek(1):
             raise InputError(f"{path} is not UTF-8 text (UTF-16, or binary?). Save it as plain UTF-8 text.")
+        if file is raw:
+            size = min(size, path.stat().st_size or size)
         while file.peek(1):
             block = bytearray(size)  # Unlike bytes, it takes the end of its last line without a copy.
             count = file.readinto(block)
