@@ -49,7 +49,12 @@ def plan_search(
     """Check everything and choose the bin size. `options` are the fields of `LoopSettings`."""
     settings = LoopSettings.parse(options)
     network = _network(settings)
-    read = read_map(source, resolution=resolution, bins=bins, assembly=assembly, max_bins=READ_BINS)
+    named = (
+        settings.chroms if settings.region is None else (settings.region, settings.region.rpartition(":")[0])
+    )
+    read = read_map(
+        source, resolution=resolution, bins=bins, assembly=assembly, max_bins=READ_BINS, chroms=named
+    )
     stretches = request.stretches(read, settings)
     contact_map, scale, notes = choose_bins(read, keep=resolution is not None)
     size = contact_map.bin_size

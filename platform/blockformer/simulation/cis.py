@@ -6,12 +6,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from blockformer.maps.band import Band
+from blockformer.maps.band import FIRST_DIAGONAL, Band
 from blockformer.maps.contact_map import ContactMap, Pixels
 from blockformer.settings import Settings
 from blockformer.simulation.batch import Batch
 from blockformer.simulation.folding import Folding, log_uniform
 
+MIN_ENRICHMENT, MIN_HEIGHT = 1.5, 0.3
+"""A loop is a dot whose pixel, free of noise, is MIN_ENRICHMENT times the median of a ring around it.
+
+The factor is the lowest of HiCCUPS's. The dot itself must add MIN_HEIGHT, so a bare domain corner is never a loop.
+Fainter dots stay in the map as distractors.
+"""
 WINDOW = 64
 """The side of the windows that the loop model sees, in bins."""
 MAX_LOOPS = 32
@@ -47,7 +53,7 @@ class CisSimulator(Settings):
     depth: tuple[PositiveFloat, PositiveFloat] = (0.7, 120.0)
     dot_width: tuple[PositiveFloat, PositiveFloat] = (0.6, 3.0)
     """Roughly the half width at half height, in bins."""
-    dot_share: tuple[NonNegativeFloat, NonNegativeFloat] = (0.1, 1.0)
+    dot_share: tuple[NonNegativeFloat, NonNegativeFloat] = (0.1, 0.8)
     """The chance that two neighbouring anchors which face each other make a dot."""
     loopless: NonNegativeFloat = 0.1
     """The share of chromosomes that have domains and stripes but no dots."""
@@ -63,6 +69,7 @@ class CisSimulator(Settings):
             tile = np.zeros((stop - start, stop - start + width), np.float32)
             tile[:, : end - start] = folding.enrichment(start, stop, end)
             rates[start:stop] = sliding_window_view(tile, width, 1).diagonal().T
+        loops = _loops(folding.dots, rates)
         at = min(DEPTH_DISTANCE, bins // 2, width - 1)
         rates *= decay * np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
         rates *= bias[:, None] * sliding_window_view(np.pad(bias, (0, width - 1)), width)
@@ -71,9 +78,9 @@ class CisSimulator(Settings):
         strays = rng.integers(rates.size, size=rng.poisson(rates.size * 2e-5))
         rates.flat[strays] *= rng.lognormal(1.3, 0.7, len(strays))
         seen = rates > 0
-        roughness = rng.standard_normal(np.count_nonzero(seen), np.float32) * rng.uniform(0, 0.14)
+        roughness = rng.standard_normal(np.count_nonzero(seen), np.float32) * rng.uniform(0, 0.35) ** 2
         rates[seen] = rng.poisson(rates[seen] * np.exp(roughness))
-        return Chromosome(rates, folding.loops)
+        return Chromosome(rates, loops)
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
         """`target` is (samples, MAX_LOOPS, 2): rows and columns within the window, padded with NaN."""
@@ -102,6 +109,22 @@ class CisSimulator(Settings):
             inside = places[(np.abs(places - WINDOW / 2) < WINDOW / 2 + 0.5).all(1)][:MAX_LOOPS]
             slots[: len(inside)] = inside
         return *band.windows(corners, WINDOW), target
+
+
+def _loops(dots: np.ndarray, enrichment: np.ndarray) -> np.ndarray:
+    """The positions of the dots that count as loops in a band of noise-free enrichment."""
+    bins, width = enrichment.shape
+    dots = dots[(dots[:, 0] >= 0) & (dots[:, 1] < bins) & (dots[:, 1] - dots[:, 0] < width - 1)]
+    ring = np.exp(2j * np.pi * np.arange(16) / 16) * (2 + 1.7 * dots[:, 3:5].mean(1, keepdims=True))
+    offsets = np.pad(ring, ((0, 0), (1, 0)))
+    row, column = (
+        (dots[:, [k]] + x).clip(0, bins - 1).astype(int) for k, x in enumerate((offsets.real, offsets.imag))
+    )
+    row = np.minimum(row, bins - 1 - FIRST_DIAGONAL)
+    values = enrichment[row, (column - row).clip(FIRST_DIAGONAL, width - 1)]
+    return dots[
+        (values[:, 0] >= MIN_ENRICHMENT * np.median(values[:, 1:], 1)) & (dots[:, 2] >= MIN_HEIGHT), :2
+    ]
 
 
 def _decay(rng: np.random.Generator, width: int) -> np.ndarray:

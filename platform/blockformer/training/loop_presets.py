@@ -11,9 +11,9 @@ from blockformer.training.data import DataConfig
 def loops() -> TrainConfig:
     """The shipped loop model. It needs a GPU."""
     return TrainConfig(
-        data=DataConfig(simulator=CisSimulator(), batch_size=192, train_batches=2000, validation_batches=20),
+        data=DataConfig(simulator=CisSimulator(), batch_size=192, train_batches=3200, validation_batches=20),
         model=BlockFormerConfig(features="cis", head="loop", encoding="2d", halo=4),
-        epochs=7,
+        epochs=5,
         learning_rate=4e-3,
         weight_decay=0.05,
     )
