@@ -3,17 +3,13 @@
 import tempfile
 from pathlib import Path
 
-from iced.datasets import load_sample_yeast
 from PIL import Image
 
-from blockformer import ContactMap
+from blockformer.centromeres.example import yeast_map
 from blockformer.centromeres.pipeline import call_centromeres
 from blockformer.report.centromeres import write_centromeres
 
-BIN_SIZE = 10_000
-
-counts, bins = load_sample_yeast()
-contact_map = ContactMap.from_dense(["I", "II", "III", "IV", "V"], bins * BIN_SIZE, BIN_SIZE, counts)
+contact_map = yeast_map()
 with tempfile.TemporaryDirectory() as out:
     write_centromeres(Path(out), call_centromeres(contact_map), contact_map, "iced")
     image = Image.open(Path(out, "centromeres.png")).convert("RGB")

@@ -10,7 +10,9 @@ import numpy as np
 
 from blockformer.centromeres.profiles import Table
 
-WARM_UP, ROUNDS = 4, 4
+WARM_UP = 4
+STEPS = (1.0, 0.8, 0.6, 0.5)
+"""The share of each Gauss-Newton step that is taken. At a cusp, full steps swing from side to side."""
 BRIGHTEST = 4.0
 """Once a cell is well sampled, counts above this many times its mean are an artefact."""
 
@@ -24,15 +26,12 @@ def fit_positions(
     """
     fits = [_Fit(table, starts, trusted) for table in tables]
     positions, stride = starts.copy(), tables[0].width / 2
-    for turn in range(ROUNDS):
+    for share in STEPS:
         information, score = np.diag(spreads**-2.0), (starts - positions) / spreads**2
         for fit in fits:
             more_information, more_score = fit.linearise(positions)
             information, score = information + more_information, score + more_score
-        # At a cusp, full steps would swing from side to side.
-        step = np.clip(
-            np.linalg.solve(information, score) * (1 if turn < ROUNDS - 1 else 0.6), -stride, stride
-        )
+        step = np.clip(np.linalg.solve(information, score) * share, -stride, stride)
         positions += step
         for fit in fits:
             fit.follow(step)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockformer.centromeres.locate import Peak
+from blockformer.centromeres.locate import TRUSTED, Peak
 from blockformer.centromeres.overview import Overview
 from blockformer.centromeres.result import Call
 
@@ -27,7 +27,7 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
         # A peak is a meeting with other centromeres, so it is no surer than the surest of those.
         partner = probabilities[overview.usable[index]].max(initial=0)
         confidence = round(float(min(peak.probability, partner)), 3)
-        if confidence < WORTH_SHOWING:
+        if confidence < WORTH_SHOWING or partner < TRUSTED:
             note = _why_none(overview.usable[index].any(), partner, rival)
             calls.append(Call(name, length, None, None, None, confidence, "no_signal", note))
             continue
@@ -53,7 +53,7 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
 def _why_none(has_partner: bool, surest_partner: float, rival: float | None) -> str:
     if not has_partner:
         return "no contacts with other chromosomes"
-    if surest_partner < CALLED:
+    if surest_partner < TRUSTED:
         return "no centromere cluster shows in this map"
     if rival is not None:
         return f"no clear peak; the other centromeres are met most near {round(rival)}"

@@ -14,6 +14,10 @@ from blockformer.model.heads import CELLS_PER_BIN
 PEAK_RADIUS = 2.5
 """Probability within this many bins belongs to one peak."""
 PEAKS = 3
+TRUSTED = 0.5
+"""A peak this probable serves as a partner for the others."""
+FLAT = 1 / 6
+"""A "peak" whose standard deviation is this share of a short sequence is just the prior, which has 0.29."""
 
 
 class Peak(NamedTuple):
@@ -52,7 +56,9 @@ def find_peaks(evidence: Evidence) -> list[Peak]:
     peaks = []
     while len(peaks) < PEAKS and left.any():
         inside = away[np.argmax(np.maximum(1 - away**2, 0) @ left)] <= 1
-        peaks.append(_summary(cells * evidence.cell_size, left * inside, evidence.cell_size))
+        peak = _summary(cells * evidence.cell_size, left * inside, evidence.cell_size)
+        flat = peak.sd > FLAT * len(cells) * evidence.cell_size
+        peaks.append(peak._replace(probability=0.0) if flat else peak)
         left = left * ~inside
     return peaks
 

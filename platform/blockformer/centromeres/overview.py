@@ -78,7 +78,7 @@ class Overview:
         return Batch(arrays | {"extent": extent}, widths)
 
     def zoomed(self, centres: np.ndarray) -> "Overview":
-        """Windows around `centres` (bp) in smaller bins, moved inwards at a chromosome's end (Appendix C.3)."""
+        """Windows around `centres` (bp) in smaller bins, kept inside the chromosomes (Appendix C.3)."""
         factor = -(-self.factor // ZOOM)
         sizes = np.diff(self.contact_map.offsets)[self.sequences]
         span = ZOOM_BINS * factor

@@ -59,7 +59,7 @@ def call_centromeres(
 ) -> Centromeres:
     """The calls, with the evidence and the settings behind them."""
     chroms, exclude = _names(chroms), _names(exclude)
-    saved, selection = load_model(model), select(contact_map, chroms, exclude)
+    selection, saved = select(contact_map, chroms, exclude), load_model(model)
     config, evidence = saved.network.config, {}
     if config.kind == "blockformer" and (config.features, config.head) == ("trans", "row"):
         # The matrices are small: BLAS threads would only spin, and badly so on a busy machine.

@@ -15,8 +15,10 @@ from blockformer.centromeres.rings import RINGS, Rings
 DEGREE = 3
 RIDGE = np.array([0.01, 0.1, 2.0, 10.0])
 """Prior precision of each degree's coefficients: a peak may be high, but does not wiggle."""
-KNEE, REACH = 0.6, 4.5
+KNEE, REACH = 0.35, 4.5
 """Distance is linear up to the knee and logarithmic up to the reach, both in peak widths."""
+BLUR_BINS, BLUR_WIDTHS = 0.5, 0.25
+"""The cusp is rounded off by the bins, and by this share of its own width."""
 
 
 class Misfit(NamedTuple):
@@ -28,7 +30,7 @@ class Misfit(NamedTuple):
     rough: float
 
 
-TRANS_MISFIT, CIS_MISFIT = Misfit(0.3, 3.0, 0.02), Misfit(0.3, 1.3, 0.1)
+TRANS_MISFIT, CIS_MISFIT = Misfit(0.3, 3.2, 0.06), Misfit(0.5, 1.6, 0.04)
 BIAS_ERROR, HEIGHT_SCATTER = 0.1, 0.15
 
 
@@ -42,7 +44,7 @@ class Table:
 
     def __init__(self, rings: Rings, width: float, bin_size: int) -> None:
         self.rings, self.width = rings, width
-        self.blur = np.hypot(bin_size / 2, width / 10)
+        self.blur = np.hypot(BLUR_BINS * bin_size, BLUR_WIDTHS * width)
 
     def design(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(n, cells, coefficients), and its derivative by the chromosome's position."""
@@ -96,7 +98,7 @@ class TransTable(Table):
 class CisTable(Table):
     """Pairs of a chromosome's own rings: distance decay, the depleted cross and the fold of the arms."""
 
-    FIRST, SECOND = np.add(np.triu_indices(RINGS - 2, 2), 1)
+    FIRST, SECOND = np.add(np.triu_indices(RINGS - 2, 3), 1)
     LOW, HIGH = np.hstack([np.triu_indices(DEGREE + 1), np.add(np.triu_indices(DEGREE + 1), DEGREE + 1)])
 
     def __init__(self, rings: Rings, width: float, bin_size: int) -> None:

@@ -4,20 +4,19 @@ import numpy as np
 
 from blockformer.centromeres.agreement import peak_width
 from blockformer.centromeres.fit import fit_positions
-from blockformer.centromeres.locate import Peak, sharpen, typical
+from blockformer.centromeres.locate import TRUSTED, Peak, sharpen, typical
 from blockformer.centromeres.overview import ZOOM, Overview
 from blockformer.centromeres.profiles import CisTable, TransTable
 from blockformer.centromeres.rings import pool_rings
 from blockformer.model.base import Network
 
-WIDTH_PER_SIGMA = 1.6
-"""The fit's peak width, in standard deviations of the matching Gaussian: about 20 kb in budding yeast."""
-FINEST_WIDTH = 1.2
+WIDTH_PER_SIGMA = 1.25
+"""The fit's peak width, in standard deviations of the matching Gaussian: about 15 kb in budding yeast."""
+FINEST_WIDTH = 1.4
 """In the map's bins."""
-TRUSTED = 0.5
-LOOSE_PRIOR = 3.0
+LOOSE_PRIOR = 2.0
 """The network read the same contacts, so the fit takes its standard deviation times this as the prior."""
-FIT_INFLATION, SUMMIT_SCATTER = 1.2, 0.06
+FIT_INFLATION, SUMMIT_SCATTER = 1.25, 0.08
 """A position's error is the fit's times the first, plus the second times the peak width: the summit of
 the contacts is not exactly at the centromere. `benchmarks/calibration.py` checks both."""
 EMPTY = 0.15
@@ -35,6 +34,8 @@ def zoom_in(
         coarse, overview = overview, overview.zoomed(np.array([peak.position for peak in peaks]))
         sigma, spread = peak_width(overview, peaks), typical(peaks, [peak.sd for peak in peaks])
         hidden = typical(peaks, _gaps(overview, peaks)) > 0
+        if typical(peaks, [peak.probability for peak in peaks]) < TRUSTED:
+            return peaks, WIDTH_PER_SIGMA * sigma
         if coarse.factor > 1 and (fully or hidden or (spread > sigma / 2 and coarse.factor > ZOOM)):
             peaks = sharpen(network, overview, peaks)
         if overview.factor == 1 or sigma > 1.3 * overview.dense.bin_size:

@@ -13,7 +13,7 @@ from blockformer.maps.pooling import pool
 EDGES = np.array([0.12, 0.37, 0.65, 1.0, 1.5, 2.2, 3.1, 4.4, 8.0])
 """The rings' outer edges on each side, in peak widths. Beyond the last lies the rest of the arm."""
 RINGS = 2 * len(EDGES) + 1
-CLASSES = np.array([0, 1, 2, 3, 3, 4, 4, 4, 5, 6])[np.abs(np.arange(RINGS) - len(EDGES))]
+CLASSES = np.array([0, 1, 2, 3, 4, 5, 5, 6, 6, 7])[np.abs(np.arange(RINGS) - len(EDGES))]
 """A partner's rings are summed into these classes. Its orientation is arbitrary, so left joins right."""
 FAINTEST = 0.03
 """A ring with less than this share of the usual coverage holds mostly mismapped reads."""

@@ -17,7 +17,7 @@ Term = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Nucleus:
-    """Contacts are proportional to `exp(sum of exponents) + sum of terms`, times the coverage of both loci."""
+    """Contacts go as `exp(sum of exponents) + sum of terms`, times the coverage of both loci."""
 
     exponents: list[Term]
     terms: list[Term]
@@ -39,7 +39,7 @@ def outer_sum(terms: list[Term], rows: slice, columns: slice) -> np.ndarray:
 def draw_nucleus(
     grid: Grid, centromeres: np.ndarray, clustered: np.ndarray, width: np.ndarray, wild: np.ndarray
 ) -> Nucleus:
-    """`centromeres` is (2, samples, chromosomes): the two are equal, except on a chromosome joined by mistake.
+    """`centromeres` is (2, samples, chromosomes): two equal values, except on a fused chromosome.
 
     `clustered` is false on chromosomes that take no part in the cluster. Per sample, `width` is the
     peak's, in bins, and `wild` switches on what plants and animals add to a yeast-like map.

@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from blockformer import InputError
+from blockformer.model.blockformer import BlockFormerConfig
+from blockformer.model.store import FILE_NAME, SHIPPED, load_model, save_model
+from blockformer.simulation.batch import Batch
+from blockformer.simulation.counts import CountSimulator
+
+
+def test_a_saved_model_gives_the_same_answers(tmp_path):
+    network = BlockFormerConfig(width=12, depth=1).build()
+    save_model(network, tmp_path / FILE_NAME, {"command": "by hand"})
+    saved, batch = load_model(tmp_path), CountSimulator().simulate(np.random.default_rng(0), 2)
+    assert torch.equal(saved.network.locate(batch), network.locate(batch))
+    assert saved.record == {"command": "by hand"}
+
+
+def test_a_model_of_format_1_still_answers_as_it_did():
+    wave = np.sin(np.arange(2 * 9 * 11, dtype=np.float32)).reshape(2, 9, 11) ** 2
+    arrays = {"values": 20 * wave, "row_bias": wave[:, :, 0], "column_expected": 9 * wave[:, 1]}
+    arrays |= {"row_floor": wave[:, :, 2], "column_floor": wave[:, 3], "extent": np.float32([9, 8.5])}
+    saved = load_model(Path(__file__).with_name("format-1.safetensors"))
+    assert saved.network.locate(Batch(arrays, (4, 7))).tolist() == pytest.approx([4.7301, 4.5614], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", [path.stem for path in SHIPPED.glob("*.safetensors")])
+def test_shipped_models_record_how_they_were_made(name):
+    record = load_model(name).record
+    assert record["command"].startswith(f"blockformer train --preset {name}")
+
+
+def test_a_pickle_a_cut_file_and_a_missing_one_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"no model at .* default"):
+        load_model(tmp_path)
+    torch.save({"weight": torch.ones(2)}, tmp_path / "pickled")
+    (tmp_path / "cut").write_bytes(load_model("default").path.read_bytes()[:-100])
+    for name in ["pickled", "cut"]:
+        with pytest.raises(InputError, match="not a whole BlockFormer model"):
+            load_model(tmp_path / name)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    save_file({}, tmp_path / FILE_NAME, {"blockformer": json.dumps({"format_version": 99})})
+    with pytest.raises(InputError, match="Upgrade"):
+        load_model(tmp_path)
