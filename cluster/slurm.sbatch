@@ -22,8 +22,9 @@ if [[ $# -eq 0 || -z ${SLURM_JOB_ID:-} ]]; then
 fi
 
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
-port=$((20000 + SLURM_JOB_ID % 10000)) # Two jobs may share a node.
-address=$(python -c 'import ray; print(ray.util.get_node_ip_address())'):$port
+port=$((20000 + SLURM_JOB_ID % 5000 * 2)) # Two jobs may share a node.
+host=$(sinfo --noheader --Node --nodes="${nodes[0]}" --Format=NodeAddr:255 | awk 'NR == 1 { print $1 }')
+address=$(python -c 'import socket, sys; print(socket.gethostbyname(sys.argv[1]))' "$host"):$port
 
 # The token is in the environment only: a command line can be read by every user of the node.
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
@@ -34,15 +35,17 @@ export SLURM_EXPORT_ENV=ALL
 [[ -e ~/ray_bootstrap_config.yaml ]] || echo '{}' >~/ray_bootstrap_config.yaml
 
 # Left alone, Ray would count the whole host's CPUs. Slurm ends these steps with the job.
+steps=()
 start_node() {
     srun --overlap --nodes=1 --ntasks=1 --nodelist="$1" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
         ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" --min-worker-port=0 --max-worker-port=0 \
         --dashboard-agent-listen-port=0 --object-store-memory=1000000000 "${@:2}" >&2 &
+    steps+=($!)
 }
 
 # This script runs on the first node.
 start_node "${nodes[0]}" --head --node-ip-address="${address%:*}" --port="$port" \
-    --include-dashboard=false --ray-client-server-port=0
+    --include-dashboard=false --ray-client-server-port=$((port + 1))
 until (: <"/dev/tcp/${address/://}") 2>/dev/null; do
     kill -0 $! 2>/dev/null || exit 1
     sleep 1
@@ -51,14 +54,14 @@ for node in "${nodes[@]:1}"; do start_node "$node" --address="$address"; done
 
 # A job sizes itself by the nodes that it finds, so all must have joined.
 export RAY_ADDRESS=$address
-python - "${#nodes[@]}" <<'END'
-import sys, time, ray
+python - "${steps[@]}" <<'END'
+import os, sys, time, ray
 
 ray.init(logging_level="ERROR")
-deadline = time.monotonic() + 600
-while (alive := sum(node["Alive"] for node in ray.nodes())) < int(sys.argv[1]):
-    if time.monotonic() > deadline:
-        sys.exit(f"Only {alive} of {sys.argv[1]} nodes joined Ray. Their messages are above.")
+steps, deadline = sys.argv[1:], time.monotonic() + 600
+while (alive := sum(node["Alive"] for node in ray.nodes())) < len(steps):
+    if time.monotonic() > deadline or not all(os.path.exists(f"/proc/{pid}") for pid in steps):
+        sys.exit(f"Only {alive} of {len(steps)} nodes joined Ray. Their messages are above.")
     time.sleep(1)
 END
 

@@ -9,4 +9,4 @@ scrape_configs:
       - refresh_interval: 10s
         files:
           - /tmp/ray/prom_metrics_service_discovery.json # `ray start` and `ray up`
-          - ../runs/cluster/targets.json # cluster/local.sh; the path starts at this file
+          - ../runs/cluster/targets.json # cluster/local.py; the path starts at this file

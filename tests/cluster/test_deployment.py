@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -34,9 +35,9 @@ def test_kuberay_pods_share_the_image_and_the_volume_behind_a_token():
         assert container["volumeMounts"] == [{"name": volume["name"], "mountPath": container["workingDir"]}]
 
 
-@pytest.mark.parametrize("words", [["local.sh", "two"], ["slurm.sbatch"]])
+@pytest.mark.parametrize("words", [[sys.executable, "local.py", "--nodes", "0"], ["bash", "slurm.sbatch"]])
 def test_a_script_explains_its_use(words):
-    result = subprocess.run(["bash", *words], cwd=CLUSTER, capture_output=True, text=True, check=False)
+    result = subprocess.run(words, cwd=CLUSTER, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr[:6]) == (2, "Usage:")
 
 

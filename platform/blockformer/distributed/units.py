@@ -1,26 +1,24 @@
 """The pieces of work in a scoring job, and what a worker does with one. This does not need Ray."""
 
 import hashlib
-import logging
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import blockformer
+from blockformer.centromeres.pipeline import call_centromeres
 from blockformer.distributed.manifest import Source
 from blockformer.errors import InputError
+from blockformer.loops.pipeline import Search, plan_search
+from blockformer.maps.read import read_map
 from blockformer.maps.readers.text import readable
 from blockformer.model.store import FILE_NAME, SHIPPED, load_model
 from blockformer.training.folder import Folder
-
-if TYPE_CHECKING:
-    from blockformer.loops.pipeline import Search
 
 DECIDING_CODE = ("maps", "model", "centromeres", "loops")
 """A stored answer is not used again after a change in these packages."""
@@ -84,12 +82,12 @@ class Request:
         return answer | {"seconds": time.perf_counter() - started}
 
     def _centromeres(self, source: Source) -> Answer:
-        with self._model() as model, _warnings() as records:
-            calls = blockformer.find_centromeres(
-                source.path, model=model, refine=self.refine, **_reading(source)
-            )
-            notes = [record.getMessage() for record in records]
-        return {"rows": calls.astype(object).where(calls.notna(), None).to_numpy().tolist(), "notes": notes}
+        contact_map = read_map(source.path, progress=False, **_reading(source))
+        with self._model() as model:
+            result = call_centromeres(contact_map, model=model, refine=self.refine)
+        calls = result.table()
+        rows = calls.astype(object).where(calls.notna(), None).to_numpy().tolist()
+        return {"rows": rows, "notes": list(contact_map.notes)}
 
     def _loops(self, unit: Unit) -> Answer:
         search = _planned(self, unit.source, self.key(unit.source))
@@ -116,23 +114,10 @@ def _reading(source: Source) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1)
-def _planned(request: Request, source: Source, key: str) -> "Search":
+def _planned(request: Request, source: Source, key: str) -> Search:
     """A worker often gets several chromosomes of one map in a row."""
-    from blockformer.loops.pipeline import plan_search
-
     with request._model() as model:
         return plan_search(source.path, model=model, **_reading(source))
-
-
-@contextmanager
-def _warnings() -> Iterator[list[logging.LogRecord]]:
-    """The library's notes on how a map was read, which nobody would see in a worker's log."""
-    logger, handler = logging.getLogger("blockformer"), BufferingHandler(capacity=10_000)
-    logger.addHandler(handler)
-    try:
-        yield handler.buffer
-    finally:
-        logger.removeHandler(handler)
 
 
 @cache

@@ -1,0 +1,104 @@
+import os
+import shutil
+
+import pandas as pd
+import pytest
+
+import blockformer as library
+from blockformer.distributed.manifest import gather
+from blockformer.distributed.scoring import one_by_one, score_maps
+from blockformer.distributed.units import Request
+from blockformer.training.folder import Folder
+from planted_maps import BIN, LENGTHS, LOOP_BINS, read_table, write_map
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return {
+        f"maps/{name}.cool": write_map(tmp_path / f"maps/{name}.cool", seed) for seed, name in enumerate("ab")
+    }
+
+
+def test_good_maps_are_scored_and_a_bad_one_is_an_error_row(truth, blockformer, tmp_path):
+    (tmp_path / "maps/cut.cool").write_bytes((tmp_path / "maps/a.cool").read_bytes()[:3000])
+    words = ["score", "maps", "=gone.cool", "--annotation", "{stem}.bed", "--no-ray", "--out", "out"]
+    result = blockformer(*words, status=1)
+    assert "2 of 4 maps failed" in result.stderr
+    assert result.stdout == (tmp_path / "out/maps.tsv").read_text()
+
+    table, typed = read_table("out/centromeres.tsv"), pd.read_parquet("out/centromeres.parquet")
+    errors, calls = table[table["status"] == "error"], table[table["status"] != "error"]
+    assert list(errors["map"]) == ["maps/cut.cool", "'=gone.cool"]
+    assert "damaged" in errors["note"].iloc[0]
+    assert list(calls["chrom"]) == [*LENGTHS] * 2
+    misses = (calls["position"] - [at for known in truth.values() for at in known.values()]).abs()
+    assert list(calls["error"]) == list(misses)
+    assert misses.max() < BIN
+    assert read_table("out/maps.tsv")["mean_error"][0] == pytest.approx(misses[:5].mean(), abs=0.5)
+
+    alone = library.find_centromeres("maps/b.cool")
+    assert list(typed["position"][5:10]) == list(alone["position"])
+    assert (typed["map"].iloc[-1], str(typed["position"].dtype)) == ("=gone.cool", "Int64")
+
+
+def test_a_rerun_works_only_on_maps_that_are_new_changed_or_lost(truth, tmp_path):
+    def worked_on(*paths, lose=None):
+        names = []
+
+        def spread(request, units):
+            names.extend(unit.source.name for unit in units)
+            return [(n, answer) for n, answer in one_by_one(request, units) if names[n] != lose]
+
+        outcomes = score_maps(gather(paths), Request.of(refine=False), Folder.at("out"), spread)
+        assert [outcome.name for outcome in outcomes if outcome.error] == [lose] * bool(lose)
+        return sorted(names)
+
+    assert worked_on("maps", lose="maps/b.cool") == ["maps/a.cool", "maps/b.cool"]
+    assert worked_on("maps") == ["maps/b.cool"]
+    whole = (tmp_path / "out/centromeres.tsv").read_text()
+    assert worked_on("maps") == []
+    next((tmp_path / "out/parts").iterdir()).write_text('{"format_ver')
+    assert len(worked_on("maps")) == 1
+    assert (tmp_path / "out/centromeres.tsv").read_text() == whole
+
+    shutil.copy("maps/a.cool", "maps/b.cool")
+    assert worked_on("maps") == ["maps/b.cool"]
+    positions = read_table("out/centromeres.tsv")["position"]
+    assert list(positions[:5]) == list(positions[5:])
+
+
+def test_a_wrong_annotation_fails_the_job_but_keeps_the_calls(truth, blockformer, tmp_path):
+    (tmp_path / "maps/a.bed").write_text("chr1\t5\t6\n")
+    (tmp_path / "list.csv").write_text("name,path,annotation\nfirst,maps/a.cool,maps/a.bed\n")
+    assert "chr1" in blockformer("score", "list.csv", "--no-ray", "--out", "out", status=1).stderr
+    table = read_table("out/centromeres.tsv")
+    assert (set(table["map"]), table["position"].count(), table["error"].count()) == ({"first"}, 5, 0)
+
+
+def test_other_results_are_never_replaced(truth, blockformer, tmp_path):
+    words = ["score", "maps/a.cool", "--no-ray", "--out"]
+    blockformer(*words, "out", "--no-refine")
+    before = (tmp_path / "out/centromeres.tsv").read_text()
+    assert "other settings (refine)" in blockformer(*words, "out", status=2).stderr
+    assert "does not find centromeres" in blockformer(*words, "new", "--model", "loops", status=2).stderr
+    (tmp_path / "out/score.json").unlink()
+    assert "already holds" in blockformer(*words, "out", status=2).stderr
+    assert (tmp_path / "out/centromeres.tsv").read_text() == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_name_that_is_not_utf8_costs_no_table(truth, tmp_path):
+    (tmp_path / "maps" / os.fsdecode(b"\xe9.cool")).touch()
+    score_maps(gather(["maps"]), Request.of(refine=False), Folder.at("out"), one_by_one)
+    assert list(read_table("out/maps.tsv")["status"]) == ["done", "done", "error"]
+
+
+def test_loops_by_chromosome_are_those_of_the_whole_map(truth, blockformer):
+    result = blockformer("score", "maps", "--loops", "--no-ray", "--out", "out")
+    assert "[10/10]" in result.stderr
+    table, alone = pd.read_parquet("out/loops.parquet"), library.find_loops("maps/b.cool")
+    own = table[table["map"] == "maps/b.cool"]
+    assert own[list(alone)].to_numpy().tolist() == alone.to_numpy().tolist()
+    near = ((own["start1"] / BIN - LOOP_BINS[0]).abs() < 2) & ((own["start2"] / BIN - LOOP_BINS[1]).abs() < 2)
+    assert list(own["chrom1"][near]) == [*LENGTHS]
