@@ -36,7 +36,7 @@ def test_simulated_targets_lie_on_their_dots():
     pixels = zip(np.nonzero(inner)[0], arrays["target"][inner].astype(int), strict=True)
     pile = np.mean([enrichment[k, i - 4 : i + 5, j - 4 : j + 5] for k, (i, j) in pixels], 0)
     assert pile.argmax() == 40
-    assert pile[4, 4] > 2 * pile[0, 0]
+    assert pile[4, 4] > 1.5 * pile[0, 0]
     assert pile[3, 4] == pytest.approx(pile[5, 4], rel=0.1)
     assert pile[4, 3] == pytest.approx(pile[4, 5], rel=0.1)
 

@@ -41,10 +41,12 @@ def choose_bins(contact_map: ContactMap, *, keep: bool) -> Binned:
     finest = min(int(contact_map.lengths.max()) / LONG_BINS, LONG_SIZE)
     pooled = (at_resolution(contact_map, size) for size in SIZES if size >= finest)
     choices = {choice.bin_size: choice for choice in pooled if choice.bin_size <= SIZES[-1]}
-    for chosen in choices.values() if choices and not keep else [contact_map]:
-        depth, scale = _depth(chosen)
-        if depth is None or depth >= MIN_DEPTH:
+    chosen, *coarser = choices.values() if choices and not keep else [contact_map]
+    depth, scale = _depth(chosen)
+    for choice in coarser:
+        if depth is None or depth >= MIN_DEPTH or (pooled_depth := _depth(choice))[0] is None:
             break
+        chosen, (depth, scale) = choice, pooled_depth
     notes = []
     if chosen.bin_size != contact_map.bin_size:
         notes.append(

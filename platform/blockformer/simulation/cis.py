@@ -15,8 +15,7 @@ from blockformer.simulation.folding import Folding, log_uniform
 MIN_ENRICHMENT, MIN_HEIGHT = 1.5, 0.3
 """A loop is a dot whose pixel, free of noise, is MIN_ENRICHMENT times the median of a ring around it.
 
-The factor is the lowest of HiCCUPS's. The dot itself must add MIN_HEIGHT, so a bare domain corner is never a loop.
-Fainter dots stay in the map as distractors.
+The dot itself must add MIN_HEIGHT, so a bare domain corner is never a loop. Fainter dots are distractors.
 """
 WINDOW = 64
 """The side of the windows that the loop model sees, in bins."""
@@ -62,7 +61,7 @@ class CisSimulator(Settings):
         """The first `width` diagonals of a chromosome."""
         share = rng.uniform(*self.dot_share) * (rng.random() >= self.loopless)
         folding = Folding.draw(rng, bins, log_uniform(rng, *self.dot_width), share)
-        decay, bias = _decay(rng, width), _bias(rng, bins)
+        decay, (bias, real) = _decay(rng, width), _bins(rng, bins)
         rates = np.zeros((bins, width), np.float32)
         for start in range(0, bins, TILE):
             stop, end = min(start + TILE, bins), min(start + TILE + width, bins)
@@ -71,7 +70,9 @@ class CisSimulator(Settings):
             rates[start:stop] = sliding_window_view(tile, width, 1).diagonal().T
         loops = _loops(folding.dots, rates)
         at = min(DEPTH_DISTANCE, bins // 2, width - 1)
-        rates *= decay * np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
+        rates *= np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
+        place = np.cumsum(np.pad(real, (0, width - 1)))
+        rates *= decay[sliding_window_view(place, width) - place[:bins, None]]
         rates *= bias[:, None] * sliding_window_view(np.pad(bias, (0, width - 1)), width)
 
         # Mismapped repeats and duplicates light up single pixels.
@@ -135,11 +136,15 @@ def _decay(rng: np.random.Generator, width: int) -> np.ndarray:
     return (decay[:-1] / decay[-1]).astype(np.float32)
 
 
-def _bias(rng: np.random.Generator, bins: int) -> np.ndarray:
-    """Coverage of each bin, with poorly mapped bins and runs of empty ones."""
-    bias = rng.lognormal(0, rng.uniform(0.05, 0.4), bins)
+def _bins(rng: np.random.Generator, bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's coverage, and whether its DNA exists.
+
+    Across a deletion, or a gap that the assembly drew too long, the flanks meet in a bright corner.
+    """
+    bias, real = rng.lognormal(0, rng.uniform(0.05, 0.4), bins), np.ones(bins, bool)
     poor = rng.random(bins) < rng.uniform(0, 0.06)
     bias[poor] *= rng.random(poor.sum())
     for start in rng.integers(bins, size=rng.poisson(bins * rng.uniform(0, 0.01))):
-        bias[start : start + int(log_uniform(rng, 1, 5) ** rng.choice([1, 1, 2]))] = 0
-    return bias.astype(np.float32)
+        gap = slice(start, start + int(log_uniform(rng, 1, 5) ** rng.choice([1, 1, 2])))
+        bias[gap], real[gap] = 0, rng.random() < 0.7
+    return bias.astype(np.float32), real
