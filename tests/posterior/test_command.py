@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from pyarrow import parquet
+from pyarrow import fs, parquet
 
 from blockformer import InputError, find_posterior
 from blockformer.cli import main
@@ -13,6 +13,7 @@ from blockformer.cli import posterior as cli
 from blockformer.posterior import rounds
 from blockformer.posterior.settings import METHODS
 from blockformer.report.posterior import FILES
+from blockformer.training.folder import Folder
 
 SMALL = {"abc.simulations": 100, "abc.rounds": 2, "npe.simulations": 100, "npe.rounds": 1}
 
@@ -52,6 +53,22 @@ def test_a_killed_run_resumes_finds_the_planted_centromeres_and_reports(
     assert page.count("<img") == 3
     assert "<i>c" not in page
     assert "--force" in run(*arguments).stderr
+
+
+def test_results_reach_an_object_store_and_replace_all_earlier_ones(files, tmp_path, monkeypatch):
+    store = Folder(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), "run", "s3")
+    monkeypatch.setattr("blockformer.distributed.storage.output_folder", lambda out: store)
+    monkeypatch.setattr(
+        rounds.Runner, "keep", lambda *given: None
+    )  # A disk, unlike S3, needs its folders made.
+    (tmp_path / "run").mkdir()
+    store.write("posterior-accuracy.tsv", b"earlier")
+    arguments = [*files.arguments, "--method", "abc-pearson", "--out", "s3://run", "--exclude", "d"]
+    assert "--force" in run(*arguments).stderr
+    result = run(*arguments, "--force")
+    assert "Skipped: 'd'." in result.stderr
+    assert store.read("posterior.tsv").decode() == result.stdout
+    assert not store.has("posterior-accuracy.tsv")
 
 
 @pytest.mark.parametrize(

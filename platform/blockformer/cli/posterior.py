@@ -67,18 +67,27 @@ def command(
     folder = _checked_folder(f"runs/posterior-{method}" if ray and out is None else out, force)
 
     from blockformer.maps.read import read_map
+    from blockformer.maps.selection import listing, select
     from blockformer.posterior.accuracy import accuracy, read_centromeres
     from blockformer.posterior.executor import Executor, in_process
     from blockformer.posterior.pipeline import configure, estimate_posterior, rounds_folder
     from blockformer.posterior.rounds import Runner
-    from blockformer.report.posterior import FILES, diagnostics, track_posterior, write_posterior
+    from blockformer.report.posterior import diagnostics, track_posterior, write_posterior
     from blockformer.report.tables import to_tsv
 
     settings = configure(model, {"method": method, "seed": seed} | dict(map(_change, changes)))
     contact_map = read_map(path, chroms=chroms, **reading)
+    selection = select(contact_map, chroms, exclude)
     annotation = None if truth is None else read_centromeres(truth, contact_map.names)
+    if (
+        annotation is not None
+        and not annotation["chrom"].isin([contact_map.names[i] for i in selection.used]).any()
+    ):
+        raise InputError(f"{truth} has no centromere on the sequences in use. Give another, or leave it out.")
     for note in contact_map.notes:
         _say(note)
+    if selection.skipped:
+        _say(f"Skipped: {listing([contact_map.names[index] for index in selection.skipped])}.")
 
     with ExitStack() as stack:
         executor: Executor = in_process
@@ -100,10 +109,8 @@ def command(
         if folder:
             local = folder.local or Path(stack.enter_context(tempfile.TemporaryDirectory()))
             write_posterior(local, posterior, scores, contact_map, path)
-            for name in () if folder.local else FILES:
-                folder.write(name, (local / name).read_bytes()) if (local / name).exists() else folder.delete(
-                    name
-                )
+            if not folder.local:
+                _upload(local, folder)
             if ray:
                 # A run of its own, because MLflow refuses other settings for a run that it has seen.
                 child = tracker.child(f"{settings.method}-{posterior.key}")
@@ -126,6 +133,16 @@ def _checked_folder(out: str | None, force: bool) -> "Folder | None":
     elif not force and set(FILES) & set(folder.names()):
         raise InputError(f"{folder} already holds a posterior. Give --out another folder, or add --force.")
     return folder
+
+
+def _upload(local: Path, folder: "Folder") -> None:
+    from blockformer.report.posterior import FILES
+
+    for name in FILES:
+        if (local / name).exists():
+            folder.write(name, (local / name).read_bytes())
+        else:
+            folder.delete(name)
 
 
 def _say(message: str) -> None:

@@ -33,7 +33,7 @@ def _run(tasks: Sequence[Task], workers: int | None) -> list[Arrays]:
     # Dealt out like cards, so that each block has its share of the long chromosomes.
     hands = [ray.put(tasks[first::blocks]) for first in range(blocks)]
     dataset = ray.data.range(blocks, override_num_blocks=blocks).map_batches(
-        _run_hands,
+        _run_hands,  # type: ignore[arg-type]  # Ray's annotation leaves out fn_args.
         fn_args=(hands,),
         batch_size=None,
         num_cpus=1,

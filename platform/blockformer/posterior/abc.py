@@ -56,7 +56,7 @@ class Abc:
 
     def _density(self, theta: np.ndarray, last: Round) -> np.ndarray:
         """Of the proposal, up to a factor."""
-        return gaussian_sums(theta, last.state, last.weights, self._kernel(last))
+        return np.maximum(gaussian_sums(theta, last.state, last.weights, self._kernel(last)), 1e-200)
 
 
 def gaussian_sums(at: np.ndarray, centres: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:

@@ -57,7 +57,8 @@ class Npe:
             prior = BoxUniform(torch.tensor([-1.0]), torch.tensor([problem.length + 1]))
             # Without a tracker, sbi writes ./sbi-logs.
             trainer = NPE_C(prior, lambda theta, x: flow, tracker=Mock(), show_progress_bars=False)
-            for number, simulated in enumerate([*past, draws]):
+            everything: list[Round | Draws] = [*past, draws]
+            for number, simulated in enumerate(everything):
                 # The atomic loss needs to know only that a round's proposal was not the prior.
                 proposal = Distribution(validate_args=False) if number else None
                 trainer.append_simulations(*_tensors(problem, simulated), proposal=proposal)
