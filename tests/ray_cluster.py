@@ -18,6 +18,17 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+# `ray start --address` refuses to stay on loopback, so a node is started as `ray.cluster_utils` does it.
+NODE = """
+import signal, sys
+from ray._private import node, parameter
+
+ports = dict(min_worker_port=0, max_worker_port=0, node_manager_port=0, dashboard_agent_listen_port=None)
+size = dict(num_cpus=int(sys.argv[2]), num_gpus=0, object_store_memory=10**8, include_log_monitor=False)
+started = node.Node(parameter.RayParams(gcs_address=sys.argv[1], **ports, **size), head=False)
+print("Ray runtime started")
+signal.pause()
+"""
 
 
 def free_port():
@@ -77,13 +88,10 @@ class Head:
             **(env or {}),
         }
         self.env = self.node_env | {"RAY_ADDRESS": self.address}
-        head = [
-            "--head",
-            f"--port={port}",
-            f"--dashboard-port={dashboard}",
-            f"--ray-client-server-port={free_port()}",
-        ]
-        self._start([*head, *options], cpus)
+        command = [BIN / "ray", "start", "--head", "--block", f"--num-cpus={cpus}", f"--port={port}"]
+        command += [f"--dashboard-port={dashboard}", f"--ray-client-server-port={free_port()}"]
+        command += [f"--dashboard-agent-listen-port={free_port()}", "--object-store-memory=200000000"]
+        self._start([*command, "--min-worker-port=0", "--max-worker-port=0", *options])
 
     def __enter__(self):
         return self
@@ -91,9 +99,9 @@ class Head:
     def __exit__(self, *error):
         self.stop()
 
-    def add_node(self, cpus=1, options=(), prefix=()):
+    def add_node(self, cpus=1, prefix=()):
         """Returns the node's `Popen`, for `kill` and `family`."""
-        return self._start([f"--address={self.address}", *options], cpus, prefix)
+        return self._start([*prefix, sys.executable, "-c", NODE, self.address, str(cpus)])
 
     def submit(self, *command, options=(), cwd=ROOT):
         """Starts `ray job submit`, with both output streams in `stdout`."""
@@ -106,13 +114,11 @@ class Head:
             kill(self.nodes.pop())
         shutil.rmtree(self.temp, ignore_errors=True)
 
-    def _start(self, options, cpus, prefix=()):
+    def _start(self, command):
         log = self.temp / f"node-{len(self.nodes)}.log"
-        ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
-        size = [f"--num-cpus={cpus}", "--object-store-memory=200000000"]
         with log.open("w") as output:
             node = subprocess.Popen(
-                [*prefix, BIN / "ray", "start", "--block", *ports, *size, *options],
+                command,
                 env=self.node_env | {"PYTHONUNBUFFERED": "1"},
                 cwd=self.folder,
                 stdout=output,

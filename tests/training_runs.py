@@ -1,5 +1,6 @@
 """Small training runs, and ways to look at them."""
 
+import json
 import subprocess
 import sys
 from functools import cache
@@ -13,12 +14,16 @@ from blockformer.training.loop import train
 from blockformer.training.presets import preset
 from ray_cluster import ROOT
 
-LONG = {"data.train_batches": 800, "checkpoints": 8}
+LONG = {"data.train_batches": 800, "checkpoints": 8, "data.simulator.blocks": (1,), "model.depth": 1}
 """Changes to `smoke` that leave time to break something."""
 
 
 def options(changes):
-    return ["--preset", "smoke", *(word for k, v in changes.items() for word in ("--set", f"{k}={v}"))]
+    return [
+        "--preset",
+        "smoke",
+        *(word for k, v in changes.items() for word in ("--set", f"{k}={json.dumps(v)}")),
+    ]
 
 
 def job(name, *words, env, cwd=None, prefix=()):
@@ -52,6 +57,12 @@ def unbroken(**changes):
     finally:
         torch.set_num_threads(threads)
     return torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+
+
+def ddp(folder, world, changes, *more):
+    """Trains in `folder / "whole"`, with no Ray."""
+    command = [sys.executable, ROOT / "tests/ddp_ranks.py", str(world), json.dumps(changes), *more]
+    subprocess.run(command, cwd=folder, check=True, timeout=600)
 
 
 def mlflow_runs(uri, name):

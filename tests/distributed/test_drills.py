@@ -17,7 +17,7 @@ from blockformer.training.folder import Folder
 from blockformer.training.presets import preset
 from blockformer.training.run import Run
 from ray_cluster import BIN, ROOT, Head, family, free_port, kill, until
-from training_runs import LONG, checkpoints, finished, job, mlflow_runs, options, unbroken, weights
+from training_runs import LONG, checkpoints, ddp, finished, job, mlflow_runs, options, unbroken, weights
 
 pytestmark = [pytest.mark.ray, pytest.mark.drill]
 ACTOR, WORKER = "ray::Simulator", "ray::RayTrainWorker"
@@ -77,25 +77,23 @@ def s3(head, tmp_path, monkeypatch):
 
 
 def test_nodes_killed_during_simulation_and_training_do_not_change_the_result(tmp_path, new_store):
-    def submit(out):
-        new_store(out)
-        words = [*options(LONG), "--out", out, "--workers", 2, "--disk", 0.02]
-        return head.submit("python", ROOT / "jobs/train.py", *words)
+    new_store(broken := tmp_path / "broken")
+    words = [*options(LONG), "--out", broken, "--workers", 2, "--disk", 0.008]
 
     def hosts(title):
         return [node for node in nodes if node.poll() is None and family(node.pid, title)]
 
     with Head(tmp_path, cpus=0) as head:
         nodes = [head.add_node() for _ in range(4)]
-        process = submit(broken := tmp_path / "broken")
+        process = head.submit("python", ROOT / "jobs/train.py", *words)
         until(lambda: len(hosts(ACTOR)) == 2 and list(broken.glob(f"{STREAM}/*/train-*")))
         kill(hosts(ACTOR)[0])
-        until(lambda: len(checkpoints(broken)) == 2 or process.poll() is not None)
+        until(lambda: checkpoints(broken) or process.poll() is not None)
         assert len(hosts(WORKER)) == 2
         kill(hosts(WORKER)[0])
         assert "Resuming from step" in finished(process)
-        finished(submit(whole := tmp_path / "whole"))
-    assert torch.equal(weights(broken), weights(whole))
+    ddp(tmp_path, 2, LONG)
+    assert torch.equal(weights(broken), weights(tmp_path / "whole"))
     assert len(mlflow_runs(f"sqlite:///{broken}/mlflow/mlflow.db", "broken")[1]) == 1
 
 
@@ -173,7 +171,7 @@ def test_training_on_s3_with_an_mlflow_server_resumes_after_its_driver_is_killed
         tmp_path / "server",
         head.node_env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
     ):
-        words = [*options(LONG), "--out", s3("long"), "--disk", 0.02]
+        words = [*options(LONG), "--out", s3("long"), "--disk", 0.008]
         env = head.env | {"MLFLOW_TRACKING_URI": url, "AWS_EC2_METADATA_DISABLED": "true"}
         run, first = Run(Folder.at(s3("long")), preset("smoke")), job("train", *words, env=env)
         until(lambda: len(run.history()) > 1 or first.poll() is not None)
