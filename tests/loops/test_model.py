@@ -37,8 +37,8 @@ def test_simulated_targets_lie_on_their_dots():
     pile = np.mean([enrichment[k, i - 4 : i + 5, j - 4 : j + 5] for k, (i, j) in pixels], 0)
     assert pile.argmax() == 40
     assert pile[4, 4] > 1.5 * pile[0, 0]
-    assert pile[3, 4] == pytest.approx(pile[5, 4], rel=0.1)
-    assert pile[4, 3] == pytest.approx(pile[4, 5], rel=0.1)
+    # A shift of the targets along the chromosome would break this symmetry.
+    assert pile == pytest.approx(pile[::-1, ::-1].T, rel=0.1)
 
 
 def test_a_long_chromosome_has_the_depth_asked_for_and_no_seams():

@@ -37,5 +37,5 @@ def agreement(calls: np.ndarray, truth: np.ndarray, reach: float) -> Agreement:
     called, true = match(calls, truth, reach).T
     hits = len(called)
     error = float(np.abs(calls[called] - truth[true]).mean()) if hits else np.nan
-    shares = (hits / max(total, 1) for total in (len(calls), len(truth), (len(calls) + len(truth)) / 2))
-    return Agreement(len(calls), *shares, error)  # type: ignore[call-arg]
+    precision, recall = hits / max(len(calls), 1), hits / max(len(truth), 1)
+    return Agreement(len(calls), precision, recall, 2 * hits / max(len(calls) + len(truth), 1), error)

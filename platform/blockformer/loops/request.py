@@ -15,7 +15,7 @@ from blockformer.maps.selection import indices_of, non_chromosomes
 from blockformer.settings import Settings
 
 THRESHOLD = 0.4
-"""The score with the best F1 on simulations (`benchmarks/loops.py accuracy`)."""
+"""Set on simulations: the lowest tenth that gives under one false call in 10 Mb (`benchmarks/loops.py`)."""
 MAX_DISTANCE, MAX_DISTANCE_BINS = 2_000_000, 400
 """By default, the search reaches as far as the nearer of the two."""
 MIN_BINS = 8

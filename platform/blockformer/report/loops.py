@@ -95,7 +95,9 @@ def _draw_view(axes: "Axes", view: View, middles: np.ndarray, size: int) -> None
     axes.imshow(
         shades, cmap="afmhot_r", vmin=0, vmax=1.25 * top, extent=(low, high, high, low), interpolation="none"
     )
-    axes.scatter(*(middles / unit).T, s=45, facecolors="none", edgecolors=BLUE, linewidths=0.7)
+    axes.scatter(
+        middles[:, 0] / unit, middles[:, 1] / unit, s=45, facecolors="none", edgecolors=BLUE, linewidths=0.7
+    )
     axes.set(xlim=(low, high), ylim=(high, low), title=view.chrom, xlabel=unit_name)
 
 

@@ -75,8 +75,10 @@ class Folding:
 
         texture = _texture(rng, bins, dot_width)
         shape = (rng.uniform(1, 2), rng.uniform(1.2, 2), log_uniform(rng, 0.9, 4))
-        parts = (part.astype(np.float32) for part in (insulation, texture, domains, dots))
-        return cls(*parts, dot_shape=shape, max_insulation=rng.uniform(0.7, 2.2))  # type: ignore[misc]
+        insulation, texture, domains, dots = (
+            x.astype(np.float32) for x in (insulation, texture, domains, dots)
+        )
+        return cls(insulation, texture, domains, dots, shape, rng.uniform(0.7, 2.2))
 
     def enrichment(self, start: int, stop: int, end: int) -> np.ndarray:
         """The factor on the decay for rows `start:stop` and columns `start:end`, above the diagonal."""
