@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import cooler
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from blockformer import find_centromeres
+from blockformer.cli import main
+from blockformer.report.tables import to_tsv
+from planted import CENTROMERES, genome
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return genome().write_cool(tmp_path_factory.mktemp("maps") / "map.cool")
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["centromeres", *map(str, arguments)])
+
+
+def test_the_command_prints_the_python_table_and_leaves_the_file_alone(path):
+    before, result = path.read_bytes(), run(path)
+    table = find_centromeres(cooler.Cooler(str(path)))
+    assert result.stdout == to_tsv(table)
+    assert list(table) == ["chrom", "length", "position", "low", "high", "confidence", "status", "note"]
+    assert np.abs(table.position - list(CENTROMERES)).max() < 2500
+    assert path.read_bytes() == before
+
+
+def test_options_reach_the_result(path, tmp_path):
+    result = run(path, "--exclude", "chr2", "--resolution", 20_000, "--no-refine", "--out", tmp_path)
+    assert result.stdout == to_tsv(find_centromeres(path, exclude="chr2", resolution=20_000, refine=False))
+    assert "chr2\t935000\tNA\tNA\tNA\tNA\tskipped\tleft out by --exclude" in result.stdout
+    assert (tmp_path / "centromeres.tsv").read_text() == result.stdout
+
+
+def test_prediction_imports_nothing_heavy(path):
+    code = f"from blockformer.cli import main; main(['centromeres', {str(path)!r}], standalone_mode=False)"
+    code += "; import sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "torch" in loaded
+    assert not {"ray", "mlflow", "sbi", "matplotlib", "cooler", "pandas", "scipy"}.intersection(loaded)
+
+
+def test_a_map_without_trans_contacts_is_refused(tmp_path):
+    planted = genome()
+    chromosome = np.repeat(np.arange(8), np.diff(planted.offsets))
+    result = run(planted.times(chromosome[:, None] == chromosome).write_cool(tmp_path / "cis.cool"))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "no contacts between chromosomes" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [("loops", "does not read whole maps"), ("best", "no model at")]
+)
+def test_a_wrong_model_is_refused(path, model, message):
+    result = run(path, "--model", model)
+    assert result.exit_code == 2
+    assert message in result.stderr
