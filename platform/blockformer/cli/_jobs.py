@@ -73,7 +73,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def _dotted(values: dict[str, Any], base: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A section is merged into the preset's, unless it is of another `kind`: then it replaces it."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         old = base.get(name)
         if isinstance(value, dict) and isinstance(old, dict) and value.get("kind") in (None, old.get("kind")):

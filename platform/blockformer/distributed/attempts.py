@@ -21,6 +21,11 @@ POLL_SECONDS = 0.25
 class Attempts:
     """The driver's view of the workers: `step` is where they are, and `saved` is their last checkpoint."""
 
+    step: int
+    saved: int
+    supervisor: Any
+    fit: "ray.ObjectRef[Exception | None]"
+
     def __init__(self, job: Job) -> None:
         self.job, self.fruitless = job, 0
         self._start()
@@ -58,7 +63,7 @@ class Attempts:
         self.resumed = self.step = self.saved = resume.step if resume else 0
         if resume:
             print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
-        actor: Any = ray.remote(num_cpus=0, max_concurrency=2, scheduling_strategy=on_node())(Supervisor)
+        actor = ray.remote(Supervisor).options(num_cpus=0, max_concurrency=2, scheduling_strategy=on_node())
         self.supervisor = actor.remote()
         self.fit = self.supervisor.fit.remote(self.job, resume)
         self.last_fitted = self.last_note = time.monotonic()

@@ -151,7 +151,9 @@ class Saver:
         """
         metrics = checkpoint.metrics | {"seconds": time.monotonic() - self.started}
         self.history.append({"step": checkpoint.step, "steps": checkpoint.steps, **metrics})
-        saved = Saved(**vars(checkpoint) | {"metrics": metrics}, history=self.history, origin=self.origin)
+        saved = Saved(
+            checkpoint.step, checkpoint.steps, metrics, checkpoint.tensors, self.history, self.origin
+        )
         self.run.publish(saved)
         self.run.store(saved)
         return self.history[-1]
@@ -170,7 +172,7 @@ def describe(row: dict[str, float]) -> str:
 def flatten(settings: Settings | dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under the dotted names that `--set` takes."""
     values = settings.model_dump(mode="json") if isinstance(settings, Settings) else settings
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat
