@@ -11,6 +11,7 @@ from blockformer.model.blockformer import BlockFormerConfig
 from blockformer.model.store import FILE_NAME, SHIPPED, load_model, save_model
 from blockformer.simulation.batch import Batch
 from blockformer.simulation.counts import CountSimulator
+from blockformer.training.presets import preset
 
 
 def test_a_saved_model_gives_the_same_answers(tmp_path):
@@ -49,3 +50,10 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     save_file({}, tmp_path / FILE_NAME, {"blockformer": json.dumps({"format_version": 99})})
     with pytest.raises(InputError, match="Upgrade"):
         load_model(tmp_path)
+
+
+def test_training_can_start_from_a_saved_model():
+    config = preset("default").updated({"start_from": "default"})
+    assert torch.equal(config.first_network().embed.weight, load_model("default").network.embed.weight)
+    with pytest.raises(InputError, match="same model settings"):
+        config.updated({"model.depth": 1}).first_network()

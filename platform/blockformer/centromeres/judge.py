@@ -11,6 +11,8 @@ CALLED, WORTH_SHOWING = 0.9, 0.25
 INTERVAL_SIGMAS = 1.645
 WIDEST_INTERVAL = 1.6
 """In the overview's bins, so about 1/40 of the longest chromosome."""
+QUORUM = 0.45
+"""Centromeres are on every chromosome. A cluster that less of the genome joins may be a nucleolus."""
 AT_END = 0.3
 """A peak within this many peak widths of a sequence's end may have its summit beyond that end."""
 
@@ -21,6 +23,7 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
     lengths = overview.dense.lengths
     at_end = np.minimum(positions, lengths - positions) < AT_END * width
     telocentric = np.average(at_end, weights=probabilities + 1e-9) > 1 / 3
+    quorate = np.average(probabilities, weights=lengths) >= QUORUM
     calls = []
     for index, (name, peak, rival) in enumerate(zip(overview.dense.names, peaks, rivals, strict=True)):
         length = int(lengths[index])
@@ -41,6 +44,8 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
             doubts.append(f"second peak at {min(round(rival), length - 1)}: two chromosomes may be joined")
         elif confidence < CALLED:
             doubts.append("the peak is weak, or another place fits too")
+        if not quorate:
+            doubts.append("most sequences show no such peak, so this may be another hub")
         if high - low > WIDEST_INTERVAL * overview.dense.bin_size:
             doubts.append("the peak is too broad or faint to place exactly")
         if at_end[index] and not telocentric:

@@ -57,6 +57,8 @@ def refine(overview: Overview, peaks: list[Peak], width: float) -> list[Peak]:
     gaps = _gaps(overview, peaks)
     blind = (gaps / 2 * np.minimum(gaps / (2 * width), 1)) ** 2
     variance = (FIT_INFLATION * errors) ** 2 + (SUMMIT_SCATTER * width) ** 2
+    # Two estimates that differ by more than the network's own error point to a lopsided peak.
+    variance += np.maximum((positions - starts) ** 2 - spreads**2, 0) / 4
     # The share of the network: none while the summit is in sight, and all where the fit learned nothing.
     share = np.where(trusted & (errors < 2 * spreads), blind / (blind + spreads**2), 1)
     positions = positions + share * (starts - positions)

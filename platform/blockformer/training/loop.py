@@ -46,7 +46,7 @@ def train(
     Inside a torch process group this runs as DDP: every rank's feed yields its own part of each
     training batch, so the number of workers changes the result by rounding only.
     """
-    network = _build(config).to(device)
+    network = config.first_network().to(device)
     ranks = distributed.get_world_size() if distributed.is_initialized() else 1
     wrapped: nn.Module = network
     if ranks > 1:
@@ -88,15 +88,9 @@ def train(
             best = _copied(network.state_dict())
             metrics |= {"best_loss": metrics["validation_loss"], "best_error": metrics["validation_error"]}
         on_checkpoint(Checkpoint(step, steps, metrics, _snapshot(stepper, best)))
-    trained = _build(config)
+    trained = config.first_network()
     trained.load_state_dict(best)
     return trained.eval()
-
-
-def _build(config: TrainConfig) -> Network:
-    with torch.random.fork_rng([]):
-        torch.manual_seed(config.seed)
-        return config.model.build()
 
 
 def batch_order(config: TrainConfig) -> list[int]:
