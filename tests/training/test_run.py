@@ -114,6 +114,8 @@ def test_the_recorded_command_makes_the_same_model_anywhere(tmp_path, name, text
         ([*TINY, "--set", "model.wdth=3"], "model.blockformer.wdth"),
         ([*TINY, "--set", "epochs"], "KEY=VALUE"),
         ([*TINY, "--set", "epochs=0"], "epochs"),
+        ([*TINY, "--set", "start_from=nothing"], "no model at"),
+        ([*TINY, "--set", "start_from=paper"], "same model settings"),
         ([*TINY, "--workers", 2], "--workers"),
         ([*TINY, "--set", 'data.simulator={"kind":"paper"}'], "do not go together"),
         ([*TINY, "--out", "nowhere://bucket/run"], "nowhere://"),
@@ -123,6 +125,16 @@ def test_the_recorded_command_makes_the_same_model_anywhere(tmp_path, name, text
 def test_bad_requests_are_explained_and_leave_nothing(tmp_path, words, cause):
     assert cause in train(tmp_path / "out", *words, status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_can_start_from_another_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train("first", *TINY, "--set", "seed=7")
+    train("second", *TINY, "--set", "start_from=first", "--set", "learning_rate=1e-9")
+    record = load_model("second").record
+    assert torch.allclose(weights("second"), weights("first"), atol=1e-6)
+    assert record["started_from"] == load_model("first").record
+    assert record["config"]["start_from"] == str(tmp_path / "first/model.safetensors")
 
 
 def test_divergence_is_explained(tmp_path):

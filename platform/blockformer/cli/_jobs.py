@@ -44,6 +44,7 @@ def config_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def resolve(preset: str, config_file: Path | None, changes: tuple[str, ...]) -> tuple["TrainConfig", str]:
     """The config, and options that give it again on any machine: the file's changes become `--set`s."""
+    from blockformer.model.store import SHIPPED, load_model
     from blockformer.training import presets
 
     config = presets.preset(preset)
@@ -56,7 +57,13 @@ def resolve(preset: str, config_file: Path | None, changes: tuple[str, ...]) -> 
         for k, v in dotted.items()
         for w in ("--set", f"{k}={json.dumps(v, separators=(',', ':'), default=str)}")
     ]
-    return config.updated(dotted), shlex.join(["--preset", preset, *words])
+    config = config.updated(dotted)
+    if (
+        config.start_from is not None
+        and (path := load_model(config.start_from).path).parent != SHIPPED.resolve()
+    ):
+        config = config.updated({"start_from": str(path)})  # Workers have another current folder.
+    return config, shlex.join(["--preset", preset, *words])
 
 
 def read_settings(path: Path) -> dict[str, Any]:

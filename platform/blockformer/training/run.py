@@ -15,8 +15,8 @@ from safetensors.torch import load, save
 
 from blockformer import __version__
 from blockformer.errors import InputError
-from blockformer.model.base import Inputs, Network
-from blockformer.model.store import FILE_NAME, save_model
+from blockformer.model.base import Inputs
+from blockformer.model.store import FILE_NAME, load_model, save_model
 from blockformer.settings import Settings
 from blockformer.training.config import TrainConfig
 from blockformer.training.folder import Folder
@@ -46,9 +46,10 @@ class Run:
 
     def check(self) -> None:
         """Refuse settings that cannot train, and a folder that holds another run or model. Writes nothing."""
+        network = self.config.first_network()
         try:
             batch = self.config.data.updated({"batch_size": 2}).batch("validation", 0)
-            validate(self._network(), [Inputs.of(batch)])
+            validate(network, [Inputs.of(batch)])
         except (LookupError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"The settings of the simulator and the model do not go together ({error!r}). "
@@ -96,18 +97,21 @@ class Run:
 
     def saver(self, resume: Saved | None, device: torch.device, workers: int = 1) -> "Saver":
         """The loop's `on_checkpoint`. Under DDP only rank 0 calls it."""
-        origin = {
+        origin: dict[str, Any] = {
             "command": self.command,
             "hardware": hardware(device, workers),
             "versions": {"blockformer": __version__, "torch": str(torch.__version__)},
         }
+        if self.config.start_from is not None:
+            origin["started_from"] = load_model(self.config.start_from).record
         started = time.monotonic() - (resume.metrics["seconds"] if resume else 0)
         return Saver(self, origin, started, list(resume.history) if resume else [])
 
     def publish(self, saved: Saved) -> None:
         """Write the metrics, and the best weights as the run's model."""
         self.folder.write(METRICS_FILE, "".join(json.dumps(row) + "\n" for row in saved.history).encode())
-        network = self._network()
+        with torch.random.fork_rng([]):
+            network = self.config.model.build()
         network.load_state_dict(saved.section("best"))
         record = saved.origin | {
             "config": self.config.model_dump(mode="json"),
@@ -127,10 +131,6 @@ class Run:
         self.folder.write(f"{CHECKPOINTS}/{name}", save(saved.tensors | {"state": packed}))
         for old in [other for other in self._checkpoints() if other <= name][:-KEPT_CHECKPOINTS]:
             self.folder.delete(f"{CHECKPOINTS}/{old}")
-
-    def _network(self) -> Network:
-        with torch.random.fork_rng([]):
-            return self.config.model.build()
 
     def _checkpoints(self) -> list[str]:
         names = (self.folder / CHECKPOINTS).names()
