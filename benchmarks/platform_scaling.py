@@ -33,7 +33,7 @@ def show(name: str, value: str, target: str = "") -> None:
 
 def actors(root: Folder) -> None:
     """The default preset's shards, after the actors have started."""
-    data, rates = preset("default").data.updated({"train_batches": 256}), []
+    data, rates = preset("default").data.updated({"train_batches": 192, "validation_batches": 24}), []
     samples = data.train_batches * data.batch_size
     for count in (1, 2):
         shards = Shards.under(root / "actors", data)
@@ -70,14 +70,14 @@ def steady(rows: list[dict[str, float]]) -> tuple[float, float]:
 
 
 def training(root: Folder) -> None:
-    """The default model and simulator. Every run takes the same batches."""
+    """The demo preset, which is the one for CPUs, in batches of 96. Every run takes the same batches."""
     changes = {
-        "data.batch_size": 32,
+        "data.batch_size": 96,
         "data.train_batches": 160,
         "data.validation_batches": 1,
         "checkpoints": 5,
     }
-    config = preset("default").updated(changes)
+    config = preset("demo").updated(changes)
     stored = Shards.under(root / "shards", config.data)
     simulate(stored)
     kept = {

@@ -36,6 +36,11 @@ def free_port():
         return server.getsockname()[1]
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def until(condition, seconds=300):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
@@ -71,8 +76,8 @@ class Head:
         self.folder, self.nodes = folder, []
         self.temp = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
         (self.temp / "ray_bootstrap_config.yaml").write_text("{}")
-        port, dashboard = port or free_port(), free_port()
-        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
+        port, self.dashboard = port or free_port(), free_port()
+        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{self.dashboard}"
         self.node_env = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(self.temp),
@@ -89,7 +94,7 @@ class Head:
         }
         self.env = self.node_env | {"RAY_ADDRESS": self.address}
         command = [BIN / "ray", "start", "--head", "--block", f"--num-cpus={cpus}", f"--port={port}"]
-        command += [f"--dashboard-port={dashboard}", f"--ray-client-server-port={free_port()}"]
+        command += [f"--dashboard-port={self.dashboard}", f"--ray-client-server-port={free_port()}"]
         command += [f"--dashboard-agent-listen-port={free_port()}", "--object-store-memory=200000000"]
         self._start([*command, "--min-worker-port=0", "--max-worker-port=0", *options])
 
@@ -105,6 +110,7 @@ class Head:
 
     def submit(self, *command, options=(), cwd=ROOT):
         """Starts `ray job submit`, with both output streams in `stdout`."""
+        until(lambda: listens(self.dashboard), 120)  # On a busy machine it starts after `ray start` returns.
         words = [BIN / "ray", "job", "submit", "--address", self.url, *options, "--", *map(str, command)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(words, env=self.node_env, cwd=cwd, **pipes)

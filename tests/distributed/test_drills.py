@@ -1,6 +1,8 @@
 """Faults and services at full size. They take minutes: run them with `pytest -m drill`."""
 
 import json
+import os
+import re
 import shutil
 import signal
 import subprocess
@@ -117,6 +119,15 @@ def test_a_folder_that_a_node_cannot_see_is_refused(tmp_path):
     assert not list(out.iterdir())
 
 
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_an_embedded_job_addresses_nothing_but_loopback(tmp_path):
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmmsg,bind", "-o", "trace"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    finished(job("train", *options({}), "--workers", 2, env=env, cwd=tmp_path, prefix=trace))
+    addresses = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
+    assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
 def test_actors_make_the_autoscaler_add_nodes(tmp_path):
     """Ray's own stand-in for a cloud starts the nodes as processes."""
     head_id, port = "f" * 51 + "00000", free_port()
@@ -148,7 +159,7 @@ def test_actors_make_the_autoscaler_add_nodes(tmp_path):
     env |= {"RAY_CLOUD_INSTANCE_ID": head_id, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id}
     with Head(tmp_path, 0, ["--autoscaling-config=cloud.yaml"], env, port) as head:
         words = options({"data.train_batches": 6000})
-        process = head.submit("python", ROOT / "jobs/simulate.py", *words, "--actors", 2, "--out", tmp_path)
+        process = job("simulate", *words, "--actors", 2, "--out", tmp_path, env=head.env)
 
         def nodes_with_actors():
             return {actor.ppid() for actor in family(head.nodes[0].pid, ACTOR)}

@@ -87,5 +87,5 @@ class Attempts:
             if now - self.last_fitted > SHRUNK_SECONDS:
                 raise InputError(f"The cluster has shrunk. {error} The run will resume.") from None
         if now - self.last_note > QUEUED_SECONDS:
-            print("Waiting for the cluster to make room for the workers (see `ray status`).", file=sys.stderr)
+            print("The workers have not started yet. The cluster may be busy, or growing.", file=sys.stderr)
             self.last_note = now

@@ -26,6 +26,8 @@ from blockformer.errors import InputError
 from blockformer.training.scratch import socket_root
 
 PACKAGE = str(Path(blockformer.__file__).parent)
+EMBEDDED = "BLOCKFORMER_EMBEDDED_RAY"
+"""In the processes of an embedded cluster, this variable names its private folder."""
 _TOKEN = secrets.token_hex(32)  # One for the process, because Ray caches the first that it sees.
 
 
@@ -130,7 +132,7 @@ def _embedded(options: dict[str, Any]) -> Iterator[None]:
     home, here = str(Path.home()), capacity()
     with (
         tempfile.TemporaryDirectory(prefix="bf", dir=root, ignore_cleanup_errors=True) as temp,
-        patch.dict(os.environ, private | {"RAY_TMPDIR": temp, "HOME": temp}),
+        patch.dict(os.environ, private | {"RAY_TMPDIR": temp, EMBEDDED: temp, "HOME": temp}),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process read the variable at import.
     ):
         # A head asks cloud metadata addresses what it runs on, unless its HOME holds this file.

@@ -1,5 +1,6 @@
 """The parts of a training job that run on the cluster: Ray Train's workers, and the actor above them."""
 
+import os
 import socket
 import threading
 import uuid
@@ -16,6 +17,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from blockformer.distributed import metrics
+from blockformer.distributed.runtime import EMBEDDED
 from blockformer.distributed.storage import require_visible
 from blockformer.errors import InputError
 from blockformer.training.local import kept_if_reused
@@ -91,14 +93,19 @@ class _OwnGroup(TorchConfig):
 
 
 def _join_group(rank: int, world: int, device: torch.device) -> None:
+    backend, store = "nccl" if device.type == "cuda" else "gloo", _store(rank, world)
+    distributed.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=GROUP_TIMEOUT)
+
+
+def _store(rank: int, world: int) -> distributed.Store:
+    if private := os.environ.get(EMBEDDED):  # A TCP store would ask the DNS for the name of its address.
+        return distributed.FileStore(f"{private}/{broadcast_from_rank_zero(uuid.uuid4().hex)}", world)
     host, port, listener = ray.util.get_node_ip_address(), 0, None
     if rank == 0:
         server = socket.create_server((host, 0), family=socket.getaddrinfo(host, 0)[0][0])
         port, listener = server.getsockname()[1], server.detach()
     host, port = broadcast_from_rank_zero((host, port))
-    store = distributed.TCPStore(host, port, world, rank == 0, GROUP_TIMEOUT, master_listen_fd=listener)
-    backend = "nccl" if device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=GROUP_TIMEOUT)
+    return distributed.TCPStore(host, port, world, rank == 0, GROUP_TIMEOUT, master_listen_fd=listener)
 
 
 def _work(job: Job, resume: Saved | None, supervisor: Any) -> None:
