@@ -20,6 +20,8 @@ PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps every listener on loopback.
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "RAY_enable_worker_prestart": "0",  # Such workers lack a job's runtime environment, and are never used.
+    "RAY_prestart_worker_first_driver": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
 }
@@ -34,7 +36,7 @@ PRIVATE = {
     "--state",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     default=ROOT / "runs/cluster",
-    help="Where to write `env`, and the list of nodes for Prometheus.",
+    help="Where to write `env`, and the links that Prometheus follows.",
 )
 def main(nodes: int, cpus: int, gpus: int, port: int, state: Path) -> None:
     try:
@@ -78,9 +80,10 @@ def _prepare(temp: Path) -> None:
 
 def _publish(state: Path, temp: Path, port: int, stack: ExitStack) -> None:
     state.mkdir(parents=True, exist_ok=True)
-    for name in ("env", "targets.json"):
+    for name in ("env", "token", "targets.json"):
         (state / name).unlink(missing_ok=True)
         stack.callback((state / name).unlink, missing_ok=True)
+    (state / "token").symlink_to(temp / "token")
     (state / "targets.json").symlink_to(temp / "ray/session_latest/prom_metrics_service_discovery.json")
     (state / "env").write_text(
         "unset RAY_AUTH_TOKEN\n"

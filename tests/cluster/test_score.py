@@ -78,7 +78,8 @@ def test_a_wrong_annotation_fails_the_job_but_keeps_the_calls(truth, blockformer
 
 def test_other_results_are_never_replaced(truth, blockformer, tmp_path):
     words = ["score", "maps/a.cool", "--no-ray", "--out"]
-    blockformer(*words, "out", "--no-refine")
+    blockformer("score", "maps/b.cool", "--no-ray", "--out", "out", "--no-refine")
+    assert "leave out 1 earlier maps" in blockformer(*words, "out", "--no-refine").stderr
     before = (tmp_path / "out/centromeres.tsv").read_text()
     assert "other settings (refine)" in blockformer(*words, "out", status=2).stderr
     assert "does not find centromeres" in blockformer(*words, "new", "--model", "loops", status=2).stderr

@@ -37,6 +37,7 @@ fetch = build_opener(ProxyHandler({})).open
 def cluster(tmp_path):
     """A head and two nodes. The script's state goes where a copy of the Prometheus config looks for it."""
     env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    env["RAY_worker_niceness"] = "0"  # Or the workers starve on a busy machine.
     port, state = free_port(), tmp_path / "runs/cluster"
     command = [sys.executable, ROOT / "cluster/local.py", f"--port={port}", f"--state={state}"]
     script = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
@@ -75,8 +76,12 @@ def test_the_cluster_is_private_and_a_sweep_outlives_a_node(cluster, tmp_path):
     sweep = {"base": "smoke", "fixed": LONG, "space": {"seed": [0, 1]}, "suite": {"maps": 8}}
     (tmp_path / "sweep.json").write_text(json.dumps(sweep))
     job = cluster.submit("python", "jobs/sweep.py", "--config", tmp_path / "sweep.json", "--out", out)
-    until(lambda: len(list(out.glob("trials/*/checkpoints/step-*"))) > 2 or job.poll() is not None)
-    assert list(read_table(out / "results.tsv")["status"]) == ["pending"] * 2, job.communicate()[0]
+    until(
+        lambda: (
+            len({p.parent for p in out.glob("trials/*/checkpoints/step-*")}) == 2 or job.poll() is not None
+        )
+    )
+    assert list(read_table(out / "results.tsv")["status"]) == ["pending"] * 2
     assert all(family(node, "ray::Implicit") for node in cluster.nodes)
     os.kill(cluster.nodes[1], signal.SIGKILL)
     finished(job)

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
-from blockformer.distributed.runtime import cluster
+from blockformer.distributed.runtime import capacity, cluster
 from blockformer.distributed.scoring import Spread
 from blockformer.distributed.units import Answer, Request, Unit
 from blockformer.errors import InputError
@@ -33,7 +33,7 @@ def on_ray(parallel: int | None = None, memory_bytes: int = 0) -> Iterator[Sprea
 
 def _require_memory(needed: int) -> None:
     most = max(node["Resources"].get("memory", 0) for node in ray.nodes() if node["Alive"])
-    if needed > most:
+    if needed > most and capacity() == capacity(autoscaled=False):  # An autoscaler may have larger nodes.
         raise InputError(
             f"--memory asks for {needed / 1e9:.3g} GB, and no node has over {most / 1e9:.3g}. Ask for less."
         )

@@ -25,10 +25,18 @@ def one_by_one(request: Request, units: Sequence[Unit]) -> Iterator[tuple[int, A
 
 def score_maps(sources: Sequence[Source], request: Request, folder: Folder, spread: Spread) -> list[Outcome]:
     """Work on the maps that `folder` has no answer for, then write the tables of all of `sources`."""
-    _check(folder, request)
+    names = [source.name for source in sources]
+    if dropped := set(_earlier(folder, request)).difference(names):
+        print(
+            f"The tables will leave out {len(dropped):,} earlier maps, such as {min(dropped)}. "
+            "Their answers are kept: name them again to have them back.",
+            file=sys.stderr,
+        )
     with folder.locked():
         folder.delete_partials()
-        folder.write_json(RECORD, FORMAT_VERSION, request.settings() | {"model_name": request.model})
+        folder.write_json(
+            RECORD, FORMAT_VERSION, request.settings() | {"model_name": request.model, "maps": names}
+        )
         parts = _Parts(folder / PARTS, request, spread, {})
         failed = {}
         for source in sources:
@@ -50,22 +58,26 @@ def score_maps(sources: Sequence[Source], request: Request, folder: Folder, spre
     return outcomes
 
 
-def _check(folder: Folder, request: Request) -> None:
+def _earlier(folder: Folder, request: Request) -> list[str]:
+    """The maps of the last job in the folder. A folder with other results is refused."""
     if not folder.has(RECORD):
         if taken := {*FILES, PARTS}.intersection(folder.names()):
             raise InputError(f"{folder} already holds {min(taken)}. Choose another --out.")
-        return
+        return []
     saved = folder.read_json(RECORD, FORMAT_VERSION)
     if changed := [name for name, value in request.settings().items() if saved.get(name) != value]:
         raise InputError(
             f"{folder} holds results with other settings ({', '.join(changed)}). "
             "Give the same settings to add to them, or choose another --out."
         )
+    return saved.get("maps", [])
 
 
 def _outcome(source: Source, answers: list[Answer]) -> Outcome:
     """A map counts only if all its pieces do."""
     if error := next((answer["error"] for answer in answers if "error" in answer), None):
+        if "--bins" in error or "--assembly" in error:
+            error += " Here, give that file in a manifest's column `bins` or `assembly`."
         return Outcome(source.name, error=error)
     return Outcome(
         source.name,

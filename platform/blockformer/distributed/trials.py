@@ -15,6 +15,9 @@ from blockformer.training.sweep_trial import Progress, Task
 
 def trainable(config: dict[str, Task]) -> None:
     task = config["task"]
+    # The worker of a dead raylet can live on, holding this lock. It is stuck in `tune.report` and does no
+    # harm, and the sweep's own lock keeps other jobs out.
+    task.run.folder.delete(".lock")
     name = "/".join(task.run.folder.path.split("/")[-3::2])
     trained, loss = metrics.samples_trained(name), metrics.loss(name)
     counted = resume.metrics["samples"] if (resume := task.run.latest()) else 0

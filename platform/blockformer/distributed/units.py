@@ -75,6 +75,8 @@ class Request:
         """Never raises: a bad map must not cost the others."""
         started = time.perf_counter()
         try:
+            if not unit.source.file.exists():  # The driver saw it.
+                raise InputError(f"A node does not see {unit.source.file}. Put it on a shared file system.")
             answer = self._loops(unit) if self.loops else self._centromeres(unit.source)
         except Exception as error:
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "

@@ -6,7 +6,6 @@ import sys
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import replace
 from itertools import islice
 
 import torch
@@ -36,7 +35,7 @@ def sweep_here(sweep: Sweep, processes: int, device: str, disk_bytes: float, cpu
             running: dict[Future[Progress], Trial] = {}
             while True:
                 for trial in islice(upcoming, processes - len(running)):
-                    running[pool.submit(replace(sweep.task(trial, device, loaders), asha=None))] = trial
+                    running[pool.submit(sweep.task(trial, device, loaders))] = trial
                 if not running:
                     break
                 for future in wait(running, return_when=FIRST_COMPLETED).done:

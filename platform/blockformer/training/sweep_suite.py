@@ -11,7 +11,7 @@ from blockformer.settings import Settings
 from blockformer.training.data import DataConfig, Simulator
 
 SEED = 2**32
-"""Far from any seed that a training set is likely to have."""
+"""Far from any seed that a training set is likely to have. All numbers of blocks share it."""
 MAPS_PER_GENOME = 4
 """A batch shares its chromosome lengths, so small ones cover more of them."""
 
@@ -31,7 +31,7 @@ class Suite(Settings):
         def part(blocks: int | None) -> DataConfig:
             return DataConfig(
                 simulator=simulator.updated({"blocks": [blocks]}) if blocks else simulator,
-                seed=SEED + (blocks or 0),
+                seed=SEED,
                 batch_size=MAPS_PER_GENOME,
                 train_batches=1,
                 validation_batches=-(-self.maps // MAPS_PER_GENOME),
