@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 from urllib.request import ProxyHandler, build_opener
 
 from pyarrow import fs
@@ -27,7 +28,7 @@ def serving(folder: Folder, port: int | None = None) -> Iterator[tuple[str, subp
     """The page's address, once it answers, and the server. By default on the first free port from 5000."""
     _require_database(folder)
     port = _free_port([port] if port else PORTS)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as log:
         if not folder.local:
             # A copy that is never sent back, so that looking at a run cannot undo what its job writes.
             store = Folder.at(scratch) / "mlflow"
@@ -35,17 +36,16 @@ def serving(folder: Folder, port: int | None = None) -> Iterator[tuple[str, subp
             fs.copy_files(f"{folder.path}/mlflow", store.path, folder.system, store.system)
         with local_store(folder if folder.local else Folder.at(scratch)) as uri:
             options = ["--backend-store-uri", uri, "--host", HOST, "--port", str(port), "--workers", "1"]
-            options += ["--uvicorn-opts", "--log-level warning"]
             server = subprocess.Popen(
                 [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts", *options],
-                env=os.environ
-                | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"},
+                env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
                 cwd=scratch,
-                stdout=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
             try:
-                _await(server, f"http://{HOST}:{port}")
-                yield f"http://{HOST}:{port}/#/experiments/1/runs", server
+                _await(server, f"http://{HOST}:{port}", log)
+                yield f"http://{HOST}:{port}/#/experiments/1/runs?workflowType=machine_learning", server
             finally:
                 server.send_signal(signal.SIGTERM)
                 server.wait()
@@ -73,11 +73,13 @@ def _free_port(ports: list[int] | range) -> int:
     raise InputError(f"Port {ports[0]} is in use or not allowed. Choose another with --port.")
 
 
-def _await(server: subprocess.Popen[bytes], url: str) -> None:
+def _await(server: subprocess.Popen[bytes], url: str, log: IO[bytes]) -> None:
     direct = build_opener(ProxyHandler({}))
     while server.poll() is None:
         try:
             return direct.open(f"{url}/health", timeout=5).close()
         except OSError:
             time.sleep(0.2)
-    raise InputError("MLflow did not start: see its message above.")
+    log.seek(0)
+    reason = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise InputError(f"MLflow did not start ({reason}). Try another --port.")

@@ -38,7 +38,7 @@ def score_maps(sources: Sequence[Source], request: Request, folder: Folder, spre
             RECORD, FORMAT_VERSION, request.settings() | {"model_name": request.model, "maps": names}
         )
         parts = _Parts(folder / PARTS, request, spread, {})
-        failed = {}
+        failed: dict[Source, Answer] = {}
         for source in sources:
             try:
                 parts.keys[source] = request.key(source)

@@ -75,7 +75,8 @@ def _grid(config: SweepConfig) -> list[Trial]:
     choices = [values for values in config.space.values() if isinstance(values, list)]
     if (size := len(_arms(config)) * math.prod(map(len, choices))) > MAX_TRIALS:
         raise InputError(f"The grid has {size:,} trials, and the limit is {MAX_TRIALS:,}. Search at random.")
-    trials, problems = [], {}
+    trials = []
+    problems: dict[str, str] = {}
     for number, (arm, *values) in enumerate(product(_arms(config), *choices)):
         trials.append(trial := _trial(config, number, (arm, dict(zip(config.space, values, strict=True)))))
         try:
@@ -92,7 +93,8 @@ def _check_values(config: SweepConfig) -> None:
     ends = {k: [v.low, v.high] if isinstance(v, Range) else v for k, v in config.space.items()}
     required: list[Candidate] = [(arm, {}) for arm in config.arms]
     required += [(None, {name: value}) for name, values in ends.items() for value in values]
-    draws, problems = _random(config), {}
+    draws = _random(config)
+    problems: dict[str, str] = {}
     for arm, point in required:
         for other_arm, other in islice(draws, DRAWS):
             try:
