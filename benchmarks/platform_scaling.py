@@ -1,11 +1,12 @@
 """How simulation and training scale on Ray, as ratios measured in one run. It needs two idle cores.
 
-python benchmarks/platform_scaling.py [actors] [training] [memory]
+python benchmarks/platform_scaling.py [cores] [actors] [training] [memory]
 """
 
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +18,12 @@ from blockformer.distributed.shards import simulate
 from blockformer.distributed.simulators import Pool
 from blockformer.distributed.train import train_on_ray
 from blockformer.training.folder import Folder
-from blockformer.training.loop import train
+from blockformer.training.loop import CPU, train
 from blockformer.training.presets import preset
 from blockformer.training.run import Run
 from blockformer.training.shard_feed import ShardFeed
 from blockformer.training.shards import Shards
+from blockformer.training.step import Stepper
 
 # isort: split
 import psutil  # Ray brings it.
@@ -29,6 +31,26 @@ import psutil  # Ray brings it.
 
 def show(name: str, value: str, target: str = "") -> None:
     print(f"{name:<58}{value:>22}  {target}", flush=True)
+
+
+def cores(root: Folder) -> None:
+    """What one core does for the default preset, in CPU time."""
+    config = preset("default").updated({"data.train_batches": 96, "compile": False})
+    shards, samples = Shards.under(root / "cores", config.data), 96 * config.data.batch_size
+
+    def rate(name: str, samples: int, work: Callable[[], object]) -> None:
+        started = time.process_time()
+        work()
+        show(f"{name}, per core", f"{samples / (time.process_time() - started):,.0f} samples/s")
+
+    rate("simulating", samples, lambda: [shards.write(shard) for shard in shards.of("train")])
+    rate("reading", samples, lambda: sum(map(len, ShardFeed(shards)("train", range(96)))))
+    network, parts = config.model.build(), list(ShardFeed(shards, world=8)("train", range(32)))
+    step = Stepper(network, network, config, CPU)
+    rate("training", sum(map(len, parts)), lambda: [step(part, 1e-3) for part in parts])
+    size = sum(path.stat().st_size for path in Path(shards.folder.path).iterdir())
+    show("size in a shard", f"{size / samples / 1e3:.0f} kB/sample")
+    shards.folder.clear()
 
 
 def actors(root: Folder) -> None:
@@ -51,15 +73,9 @@ def actors(root: Folder) -> None:
         own = time.thread_time() - own
         pool.close()
         show(f"{count} simulation actor(s)", f"{rates[-1]:,.0f} samples/s")
-        if count == 1:
-            size = sum(path.stat().st_size for path in Path(shards.folder.path).glob("train-*"))
-            shards.folder.clear()
+        shards.folder.clear()
     show("2 actors against 1", f"{rates[1] / rates[0]:.2f}x", "at least 1.8")
-    show("size in a shard", f"{size / samples / 1e3:.1f} kB/sample")
     show("driver's time, idle polling included", f"{1e3 * own / len(shards.of('train')):.1f} ms/shard")
-    started = time.process_time()
-    read = sum(map(len, ShardFeed(shards)("train", range(data.train_batches))))
-    show("reading shards, per core", f"{read / (time.process_time() - started):,.0f} samples/s")
 
 
 def steady(rows: list[dict[str, float]]) -> tuple[float, float]:
@@ -131,7 +147,7 @@ def memory(root: Folder) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"actors": actors, "training": training, "memory": memory}
+    parts = {"cores": cores, "actors": actors, "training": training, "memory": memory}
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch, cluster(lambda room: room.require("this", cpus=2)):
         for part in sys.argv[1:] or parts:
