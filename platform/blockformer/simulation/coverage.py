@@ -38,6 +38,9 @@ def coverage(grid: Grid, centromeres: np.ndarray, half_gaps: np.ndarray, activit
     leak = g.chance(0.4) * g.log_uniform(0.005, 0.3)
     seen = np.maximum((g.parts < g.spread(low)) | (g.parts > g.spread(high)), leak * (luck > 0.4))
 
+    # Subtelomeres are often masked, and a gap at every end is no sign of a centromere.
+    masked = g.chance(0.2) * g.log_uniform(0.3, 4) * g.unit * g.scatter(g.uniform(0, 0.5), n)
+    seen *= np.minimum(g.parts, g.length - g.parts) > g.spread(np.minimum(masked, 0.2 * g.lengths)) - 1e-3
     decoys = g.chance(g.log_uniform(0.03, 0.7), n) * g.log_uniform(0.12, 7, n) * g.unit
     seen *= np.abs(g.parts - g.spread(g.places())) >= g.spread(np.minimum(decoys, 0.25 * g.lengths))
     # Any one centromere may also fall into a gap that has nothing to do with it.
