@@ -1,4 +1,4 @@
-"""The paper's tables, each from a file in experiments/tables, with the paper's own figures in brackets.
+"""The paper's tables, each from a file under experiments/, with the paper's own figures in brackets.
 
 A file has a `title`, and settings of `paper_cases.Case` under `[common]`, `[columns]` and `[rows]`; a cell
 takes all three. A row may also give the `published` figure of each column (nan for none), its own
@@ -6,8 +6,9 @@ takes all three. A row may also give the `published` figure of each column (nan 
 """
 
 import math
+import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
@@ -50,6 +51,23 @@ def cell(settings: dict, data: Path | None, runs: Path | None, statistics: tuple
     )
 
 
+def render(
+    table: dict, changes: dict, data: Path | None, runs: Path | None, statistics: tuple[str, ...]
+) -> Iterator[str]:
+    columns = table["columns"]
+    yield f"| {table['title']} | {' | '.join(columns)} |"
+    yield "|---|" + "---|" * len(columns)
+    for label, row in table["rows"].items():
+        published, cells = row.pop("published", [math.nan] * len(columns)), []
+        for column, figure in zip(columns.values(), published, strict=True):
+            try:
+                measured = cell(table.get("common", {}) | column | row | changes, data, runs, statistics)
+            except InputError as error:
+                raise click.UsageError(f"{table['title']}, row {label!r}: {error}") from None
+            cells.append(measured if math.isnan(figure) else f"{measured} ({figure:.2f})".strip())
+        yield f"| {label} | {' | '.join(cells)} |"
+
+
 @click.command(help=__doc__)
 @click.argument(
     "tables", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -63,23 +81,30 @@ def cell(settings: dict, data: Path | None, runs: Path | None, statistics: tuple
 @click.option(
     "--statistic", "statistics", multiple=True, default=["mean"], type=click.Choice(list(STATISTICS))
 )
-def main(tables, data, runs, maps, rows, statistics):
+@click.option(
+    "--update",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Markdown page in which each table replaces the one with its title.",
+)
+def main(tables, data, runs, maps, rows, statistics, update):
+    if update and (maps or rows or statistics != ("mean",)):
+        raise click.UsageError("--update writes whole tables. Leave out --maps, --rows and --statistic.")
     for path in tables:
-        table = tomllib.loads(path.read_text())
-        columns = table["columns"]
-        click.echo(f"\n| {table['title']} | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
-        for label, row in table["rows"].items():
-            if rows not in label:
-                continue
-            published, cells = row.pop("published", [math.nan] * len(columns)), []
-            for column, figure in zip(columns.values(), published, strict=True):
-                settings = table.get("common", {}) | column | row | ({"maps": maps} if maps else {})
-                try:
-                    measured = cell(settings, data, runs, statistics)
-                except InputError as error:
-                    raise click.UsageError(f"{path}, row {label!r}: {error}") from None
-                cells.append(measured if math.isnan(figure) else f"{measured} ({figure:.2f})".strip())
-            click.echo(f"| {label} | {' | '.join(cells)} |")
+        table, lines = tomllib.loads(path.read_text()), []
+        old = re.compile(rf"^\| {re.escape(table['title'])} \|.*\n(\|.*\n)*", re.MULTILINE)
+        if update and not old.search(update.read_text()):
+            raise click.UsageError(
+                f"{update} has no table with the title {table['title']!r}. Add its header."
+            )
+        table["rows"] = {label: row for label, row in table["rows"].items() if rows in label}
+        click.echo()
+        for line in render(table, {"maps": maps} if maps else {}, data, runs, statistics):
+            click.echo(line)
+            lines.append(line + "\n")
+        if update:
+            page = update.read_text()
+            start, stop = old.search(page).span()
+            update.write_text(page[:start] + "".join(lines) + page[stop:])
 
 
 if __name__ == "__main__":

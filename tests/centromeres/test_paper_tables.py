@@ -26,9 +26,7 @@ def test_the_arms_of_a_sweep_are_valid_and_differ(name):
     assert len({sweep.training(arm) for arm in sweep.arms}) == len(sweep.arms) > 1
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "experiments/tables").glob("*.toml")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("experiments/*tables/*.toml")), ids=lambda path: path.stem)
 def test_every_cell_of_a_table_is_a_valid_case(path):
     from paper_cases import Case
 
