@@ -120,7 +120,7 @@ def test_prometheus_has_data_for_every_query_of_the_grafana_dashboard(cluster, t
         return [float(series["value"][1]) for series in json.load(fetch(url))["data"]["result"]]
 
     try:
-        changes = options({"data.train_batches": 1500})
+        changes = options({"data.train_batches": 2000})
         finished(cluster.submit("python", "jobs/train.py", *changes, "--out", tmp_path / "watched"))
         for panel in json.loads((ROOT / "dashboards/grafana.json").read_text())["panels"]:
             for target in panel["targets"]:

@@ -12,8 +12,14 @@ from training_runs import finished, job, mlflow_runs, unbroken, weights
 
 pytestmark = pytest.mark.ray
 
-EASY = {"data.simulator.blocks": (1,), "data.simulator.bins": (6, 24), "data.simulator.depth": (100, 300)}
-CHANGES = EASY | {"data.train_batches": 300, "checkpoints": 6}
+EASY = {"kind": "paper", "length": [200_000, 600_000], "blocks": [1]}
+CHANGES = {
+    "data.simulator": EASY,
+    "data.train_batches": 300,
+    "model.features": "scaled",
+    "learning_rate": 1e-2,
+    "checkpoints": 6,
+}
 SWEEP = {
     "base": "smoke",
     "fixed": CHANGES,
@@ -54,7 +60,7 @@ def test_a_killed_sweep_resumes_and_stops_the_hopeless_trial(swept):
 
 
 def test_the_trial_that_was_cut_short_has_the_weights_of_an_unbroken_run(swept):
-    assert torch.equal(weights(swept[0] / "trials/second"), unbroken(**CHANGES))
+    assert torch.equal(weights(swept[0] / "trials/second"), unbroken.__wrapped__(**CHANGES))
 
 
 def test_each_trial_is_one_nested_mlflow_run(swept):
