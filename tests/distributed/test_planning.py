@@ -1,6 +1,7 @@
 """Decisions that are made before any cluster starts."""
 
 import os
+from unittest.mock import Mock
 
 import pytest
 
@@ -86,6 +87,13 @@ def test_a_wrong_ray_address_is_refused_at_once(tmp_path, monkeypatch, address):
     monkeypatch.setenv("RAY_ADDRESS", address.format(free_port()))
     with pytest.raises(InputError, match="RAY_ADDRESS"):
         train_on_ray(Run(Folder.at(tmp_path), preset("smoke")))
+
+
+def test_a_ray_that_does_not_start_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setattr("ray.init", Mock(side_effect=Exception("The node timed out.")))
+    with pytest.raises(InputError, match="did not start or connect: The node timed out"):
+        train_on_ray(Run(Folder.at(tmp_path), preset("smoke")))
+    assert not list(tmp_path.iterdir())
 
 
 def test_data_too_large_to_store_is_streamed_or_refused(tmp_path):

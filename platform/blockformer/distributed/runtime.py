@@ -88,6 +88,12 @@ def on_node(node_id: str | None = None) -> NodeAffinitySchedulingStrategy:
 def _connected(**options: Any) -> Iterator[None]:
     try:
         ray.init(**{"logging_level": logging.ERROR, "log_to_driver": False, **options})
+    except Exception as error:  # Ray raises the bare kind when it takes over 30 s to start.
+        ray.shutdown()
+        raise InputError(
+            f"Ray did not start or connect: {error} If the machine is overloaded, try again later."
+        ) from None
+    try:
         yield
     finally:
         ray.shutdown()
