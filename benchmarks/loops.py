@@ -7,6 +7,7 @@ python benchmarks/loops.py speed DATA/loops/gm12878_chr21_10kb --chromosight PAT
 chromosight needs an environment of its own; PATH is its executable.
 """
 
+import logging
 import os
 import shutil
 import subprocess
@@ -39,7 +40,7 @@ model_option = click.option("--model", default="loops")
 
 @click.group(help=__doc__)
 def main() -> None:
-    pass
+    logging.getLogger("blockformer").setLevel(logging.ERROR)
 
 
 def middles(table: pd.DataFrame) -> np.ndarray:

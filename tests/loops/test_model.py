@@ -9,6 +9,7 @@ from blockformer.model.base import Inputs
 from blockformer.model.loop_head import LoopHead
 from blockformer.model.store import load_model
 from blockformer.simulation.cis import CisSimulator
+from blockformer.training.config import TrainConfig
 from blockformer.training.feed import simulated_feed
 from blockformer.training.loop import train
 from blockformer.training.presets import preset
@@ -59,10 +60,9 @@ def test_the_smoke_preset_learns():
     assert losses[-1]["validation_loss"] < losses[0]["validation_loss"]
 
 
-def test_the_shipped_model_was_trained_on_the_cis_simulator():
+def test_the_shipped_model_was_trained_with_its_preset():
     saved = load_model("loops")
-    assert saved.network.config == preset("loops").model
-    assert saved.record["config"]["data"]["simulator"] == CisSimulator().model_dump(mode="json")
+    assert TrainConfig.parse(saved.record["config"]) == preset("loops")
     assert saved.path.stat().st_size < 1e6
 
 

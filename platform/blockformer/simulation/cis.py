@@ -6,17 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from blockformer.maps.band import FIRST_DIAGONAL, Band
+from blockformer.maps.band import Band
 from blockformer.maps.contact_map import ContactMap, Pixels
 from blockformer.settings import Settings
 from blockformer.simulation.batch import Batch
 from blockformer.simulation.folding import Folding, log_uniform
 
-MIN_ENRICHMENT, MIN_HEIGHT = 1.5, 0.3
-"""A loop is a dot whose pixel, free of noise, is MIN_ENRICHMENT times the median of a ring around it.
-
-The dot itself must add MIN_HEIGHT, so a bare domain corner is never a loop. Fainter dots are distractors.
-"""
 WINDOW = 64
 """The side of the windows that the loop model sees, in bins."""
 MAX_LOOPS = 32
@@ -52,7 +47,7 @@ class CisSimulator(Settings):
     depth: tuple[PositiveFloat, PositiveFloat] = (0.7, 120.0)
     dot_width: tuple[PositiveFloat, PositiveFloat] = (0.6, 3.0)
     """Roughly the half width at half height, in bins."""
-    dot_share: tuple[NonNegativeFloat, NonNegativeFloat] = (0.1, 0.8)
+    dot_share: tuple[NonNegativeFloat, NonNegativeFloat] = (0.1, 1.0)
     """The chance that two neighbouring anchors which face each other make a dot."""
     loopless: NonNegativeFloat = 0.1
     """The share of chromosomes that have domains and stripes but no dots."""
@@ -61,27 +56,24 @@ class CisSimulator(Settings):
         """The first `width` diagonals of a chromosome."""
         share = rng.uniform(*self.dot_share) * (rng.random() >= self.loopless)
         folding = Folding.draw(rng, bins, log_uniform(rng, *self.dot_width), share)
-        decay, (bias, real) = _decay(rng, width), _bins(rng, bins)
+        decay, bias = _decay(rng, width), _bias(rng, bins)
         rates = np.zeros((bins, width), np.float32)
         for start in range(0, bins, TILE):
             stop, end = min(start + TILE, bins), min(start + TILE + width, bins)
             tile = np.zeros((stop - start, stop - start + width), np.float32)
             tile[:, : end - start] = folding.enrichment(start, stop, end)
             rates[start:stop] = sliding_window_view(tile, width, 1).diagonal().T
-        loops = _loops(folding.dots, rates)
         at = min(DEPTH_DISTANCE, bins // 2, width - 1)
-        rates *= np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
-        place = np.cumsum(np.pad(real, (0, width - 1)))
-        rates *= decay[sliding_window_view(place, width) - place[:bins, None]]
+        rates *= decay * np.float32(log_uniform(rng, *self.depth) / rates[: bins - at, at].mean())
         rates *= bias[:, None] * sliding_window_view(np.pad(bias, (0, width - 1)), width)
 
         # Mismapped repeats and duplicates light up single pixels.
         strays = rng.integers(rates.size, size=rng.poisson(rates.size * 2e-5))
         rates.flat[strays] *= rng.lognormal(1.3, 0.7, len(strays))
         seen = rates > 0
-        roughness = rng.standard_normal(np.count_nonzero(seen), np.float32) * rng.uniform(0, 0.35) ** 2
+        roughness = rng.standard_normal(np.count_nonzero(seen), np.float32) * rng.uniform(0, 0.14)
         rates[seen] = rng.poisson(rates[seen] * np.exp(roughness))
-        return Chromosome(rates, loops)
+        return Chromosome(rates, folding.loops)
 
     def simulate(self, rng: np.random.Generator, samples: int) -> Batch:
         """`target` is (samples, MAX_LOOPS, 2): rows and columns within the window, padded with NaN."""
@@ -112,22 +104,6 @@ class CisSimulator(Settings):
         return *band.windows(corners, WINDOW), target
 
 
-def _loops(dots: np.ndarray, enrichment: np.ndarray) -> np.ndarray:
-    """The positions of the dots that count as loops in a band of noise-free enrichment."""
-    bins, width = enrichment.shape
-    dots = dots[(dots[:, 0] >= 0) & (dots[:, 1] < bins) & (dots[:, 1] - dots[:, 0] < width - 1)]
-    ring = np.exp(2j * np.pi * np.arange(16) / 16) * (2 + 1.7 * dots[:, 3:5].mean(1, keepdims=True))
-    offsets = np.pad(ring, ((0, 0), (1, 0)))
-    row, column = (
-        (dots[:, [k]] + x).clip(0, bins - 1).astype(int) for k, x in enumerate((offsets.real, offsets.imag))
-    )
-    row = np.minimum(row, bins - 1 - FIRST_DIAGONAL)
-    values = enrichment[row, (column - row).clip(FIRST_DIAGONAL, width - 1)]
-    return dots[
-        (values[:, 0] >= MIN_ENRICHMENT * np.median(values[:, 1:], 1)) & (dots[:, 2] >= MIN_HEIGHT), :2
-    ]
-
-
 def _decay(rng: np.random.Generator, width: int) -> np.ndarray:
     """A power law that may steepen past a shoulder, equal to 1 at DEPTH_DISTANCE."""
     distance = np.append(np.arange(width), DEPTH_DISTANCE) + log_uniform(rng, 0.2, 3)
@@ -136,15 +112,11 @@ def _decay(rng: np.random.Generator, width: int) -> np.ndarray:
     return (decay[:-1] / decay[-1]).astype(np.float32)
 
 
-def _bins(rng: np.random.Generator, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's coverage, and whether its DNA exists.
-
-    Across a deletion, or a gap that the assembly drew too long, the flanks meet in a bright corner.
-    """
-    bias, real = rng.lognormal(0, rng.uniform(0.05, 0.4), bins), np.ones(bins, bool)
+def _bias(rng: np.random.Generator, bins: int) -> np.ndarray:
+    """Coverage of each bin, with poorly mapped bins and runs of empty ones."""
+    bias = rng.lognormal(0, rng.uniform(0.05, 0.4), bins)
     poor = rng.random(bins) < rng.uniform(0, 0.06)
     bias[poor] *= rng.random(poor.sum())
     for start in rng.integers(bins, size=rng.poisson(bins * rng.uniform(0, 0.01))):
-        gap = slice(start, start + int(log_uniform(rng, 1, 5) ** rng.choice([1, 1, 2])))
-        bias[gap], real[gap] = 0, rng.random() < 0.7
-    return bias.astype(np.float32), real
+        bias[start : start + int(log_uniform(rng, 1, 5) ** rng.choice([1, 1, 2]))] = 0
+    return bias.astype(np.float32)

@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
+MIN_ENRICHMENT = 2.0
+"""A dot is a loop if it raises the contacts at its centre this many times. Fainter dots are distractors."""
 PARTNERS = 10
 """An anchor can pair with this many of the anchors that follow it."""
 DOT_RADIUS = 12
 PLAID_LENGTHS = np.array([1.5, 3, 6, 12, 25, 50])
 """Compartment-like patterns are drawn at each of these scales."""
-CLOUD_RANK = 16
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -28,11 +29,11 @@ def _step(distance: np.ndarray) -> np.ndarray:
 class Folding:
     """`domains` has the columns start, end, blur, body, corner, corner length, two stripes, stripe width.
 
-    `dots` has the columns row, column, height above 1, two widths, and the heights of its two arms.
+    `dots` has the columns row, column, height above 1, and the widths along the row and the column.
     """
 
     insulation: np.ndarray
-    texture: np.ndarray
+    plaid: np.ndarray
     domains: np.ndarray
     dots: np.ndarray
     dot_shape: tuple[float, float, float]
@@ -41,14 +42,13 @@ class Folding:
     @classmethod
     def draw(cls, rng: np.random.Generator, bins: int, dot_width: float, dot_share: float) -> Self:
         """`dot_share` is the chance that two neighbouring anchors which face each other make a dot."""
-        min_gap, spacing = max(3.5, 2.4 * dot_width), dot_width**0.7 * log_uniform(rng, 3.5, 18)
+        min_gap, spacing = max(2.5, 1.6 * dot_width), dot_width**0.7 * log_uniform(rng, 3.5, 18)
         anchors = np.cumsum(min_gap + rng.exponential(spacing, int(bins / spacing) + 12)) - 4 * spacing
         count = len(anchors)
         # CTCF sites hold cohesin from one side; the sites of yeasts hold it from both.
         side, two_sided = rng.random(count), rng.choice([0.1, 0.2, 0.5])
         forward, reverse = side < 0.5 + two_sided, side > 0.5 - two_sided
-        # An anchor may be one binding site or a cluster of them.
-        strength, breadth = rng.lognormal(0, 0.35, count), dot_width * rng.lognormal(0, 0.25, count)
+        strength = rng.lognormal(0, 0.35, count)
         barrier = rng.exponential(rng.uniform(0.02, 0.35), count) * strength
         edges = anchors + rng.normal(0, 0.4 * dot_width, count)
         steps = np.bincount(np.clip(np.round(edges), 0, bins).astype(int), barrier, bins + 1)[:bins]
@@ -58,27 +58,33 @@ class Folding:
         second = first + skipped + 1
         size = anchors[second] - anchors[first]
         crossed = np.cumsum(barrier)[second - 1] - np.cumsum(barrier)[first]
-        chance = rng.uniform(0.5, 0.85) ** skipped * np.exp(-crossed * rng.uniform(0, 1.5))
-        chance *= np.where(forward[first] & reverse[second], 1, 0.04) * (size > max(4, 2.5 * dot_width))
+        chance = rng.uniform(0.6, 0.9) ** skipped * np.exp(-crossed * rng.uniform(0, 1.5))
+        chance *= np.where(forward[first] & reverse[second], 1, 0.04) * (size > max(4, 3 * dot_width))
         luck = rng.random(len(size))
         is_dot = luck < chance * dot_share
-        is_domain = np.where(rng.random(len(size)) < 0.8, luck, rng.random(len(size))) < chance * 0.6
+        is_domain = np.where(rng.random(len(size)) < 0.7, luck, rng.random(len(size))) < chance * 0.6
 
-        ends = np.stack([first, second], 1)[is_dot]
-        relative_size = (size[is_dot, None] / (20 * dot_width)).clip(max=3)
-        height = log_uniform(rng, 0.7, 1.7) * rng.lognormal(0, 0.45, (len(ends), 1))
-        height *= np.sqrt(strength[ends].prod(1, keepdims=True))
-        widths = breadth[ends] * rng.lognormal(0, 0.12, ends.shape) * relative_size**0.2
-        arms = rng.uniform(0, 0.6) * rng.random(ends.shape)
-        dots = np.hstack([anchors[ends] + rng.normal(0, 0.08, ends.shape) * widths, height, widths, arms])
+        height = rng.lognormal(np.log(log_uniform(rng, 0.55, 1.8)), 0.45, len(size))
+        height *= np.sqrt(strength[first] * strength[second]) * (size / (20 * dot_width)).clip(max=3) ** 0.3
+        centres = np.stack([anchors[first], anchors[second]], 1)[is_dot]
+        widths = dot_width * rng.lognormal(0, 0.15, centres.shape) * rng.lognormal(0, 0.15, (len(centres), 1))
+        widths *= (size[is_dot, None] / (20 * dot_width)) ** 0.15
+        dots = np.column_stack(
+            [centres + rng.normal(0, 0.08, centres.shape) * widths, height[is_dot], widths]
+        )
         domains = _domains(rng, anchors[first[is_domain]], anchors[second[is_domain]], dot_width)
 
-        texture = _texture(rng, bins, dot_width)
+        plaid = np.stack([_smoothed(rng.normal(size=bins), scale) * scale**0.5 for scale in PLAID_LENGTHS])
+        plaid *= rng.uniform(0, 0.75, (len(plaid), 1)) * (PLAID_LENGTHS[:, None] / 12).clip(max=1) ** 0.15
         shape = (rng.uniform(1, 2), rng.uniform(1.2, 2), log_uniform(rng, 0.9, 4))
-        insulation, texture, domains, dots = (
-            x.astype(np.float32) for x in (insulation, texture, domains, dots)
-        )
-        return cls(insulation, texture, domains, dots, shape, rng.uniform(0.7, 2.2))
+        insulation, plaid, domains, dots = (x.astype(np.float32) for x in (insulation, plaid, domains, dots))
+        return cls(insulation, plaid, domains, dots, shape, rng.uniform(0.7, 2.2))
+
+    @property
+    def loops(self) -> np.ndarray:
+        """(loops, 2) positions. Bin `i` covers `[i, i + 1)`."""
+        inside = (self.dots[:, 0] >= 0) & (self.dots[:, 1] < len(self.insulation))
+        return self.dots[inside & (1 + self.dots[:, 2] >= MIN_ENRICHMENT), :2]
 
     def enrichment(self, start: int, stop: int, end: int) -> np.ndarray:
         """The factor on the decay for rows `start:stop` and columns `start:end`, above the diagonal."""
@@ -94,7 +100,7 @@ class Folding:
 
         crossed = np.abs(self.insulation[start:end] - self.insulation[start:stop, None])
         level = -self.max_insulation * np.tanh(crossed / self.max_insulation)
-        level += self.texture[0, :, start:stop].T @ self.texture[1, :, start:end]
+        level += self.plaid[:, start:stop].T @ self.plaid[:, start:end]
         level += 1.5 * np.tanh((body * rows_in).T @ columns_in / 1.5)
         # Stripes and corners add, so that two of them do not multiply into a dot where they cross.
         rows = np.concatenate([corner * rows_in * rows_near, row_stripe * on_row, column_stripe * rows_in])
@@ -109,19 +115,14 @@ class Folding:
         steps = np.arange(-radius, radius + 1, dtype=np.float32)
         offsets = steps + 0.5 - dots[:, :2, None] % 1
         # A pixel averages over its area, which rounds the cusp: 0.3 bins is the spread within a bin.
-        along = (np.hypot(offsets, 0.3) / dots[:, 3:5, None]) ** norm
-        centre = ((0.3 / dots[:, 3:5]) ** norm).sum(1)[:, None, None]
+        along = (np.hypot(offsets, 0.3) / dots[:, 3:, None]) ** norm
+        centre = ((0.3 / dots[:, 3:]) ** norm).sum(1)[:, None, None]
         spot, top = (
             (1 + distance ** (sharpness / norm) / tail) ** -tail
             for distance in (along[:, 0, :, None] + along[:, 1, None, :], centre)
         )
         taper = 1 - (steps / (radius + 1)) ** 2
-        # Cohesin that has stalled at only one of the anchors draws a cross through the dot.
-        scaled = offsets / dots[:, 3:5, None]
-        across, fading = 1 / (1 + scaled**2), dots[:, 5:, None] * np.exp(-np.abs(scaled) / 4)
-        cross = across[:, 0, :, None] * fading[:, 1, None, :] + fading[:, 0, :, None] * across[:, 1, None, :]
-        height = dots[:, 2] / (1 + dots[:, 5:].sum(1))
-        spots = height[:, None, None] * (spot / top + cross) * taper * taper[:, None]
+        spots = dots[:, 2, None, None] * spot / top * taper * taper[:, None]
         canvas = np.ones((stop - start + 4 * radius, end - start + 4 * radius), np.float32)
         for (i, j), values in zip(np.floor(dots[:, :2]).astype(int) - start + radius, spots, strict=True):
             canvas[i : i + len(steps), j : j + len(steps)] += values
@@ -130,34 +131,19 @@ class Folding:
 
 def _domains(rng: np.random.Generator, left: np.ndarray, right: np.ndarray, dot_width: float) -> np.ndarray:
     count = len(left)
-    stripes = rng.exponential(rng.uniform(0.03, 0.3), (count, 2)) * (rng.random((count, 2)) < 0.7)
+    stripes = rng.exponential(rng.uniform(0.03, 0.4), (count, 2)) * (rng.random((count, 2)) < 0.7)
     return np.column_stack(
         [
             left - dot_width * rng.normal(0.3, 0.3, count),
             right + dot_width * rng.normal(0.3, 0.3, count),
             dot_width * log_uniform(rng, 0.4, 2) * rng.lognormal(0, 0.3, count),
             rng.exponential(rng.uniform(0.02, 0.3), count),
-            rng.exponential(rng.uniform(0.02, 0.25), count).clip(max=0.8),
+            rng.exponential(rng.uniform(0.02, 0.45), count).clip(max=1.2),
             np.maximum((right - left) * rng.uniform(0.15, 0.7, count), 4 * dot_width),
             stripes.clip(max=1.5),
             dot_width * rng.lognormal(0, 0.35, count),
         ]
     )
-
-
-def _texture(rng: np.random.Generator, bins: int, dot_width: float) -> np.ndarray:
-    """Row and column factors (2, rank, bins) of a log enrichment: a plaid, and clouds broader than dots."""
-
-    def noise(count: int, scale: float) -> np.ndarray:
-        """Smooth, with a variance of 1."""
-        return _smoothed(rng.normal(size=count), scale) * (2 * np.sqrt(np.pi) * scale) ** 0.5
-
-    plaid = np.stack(
-        [noise(bins, scale) * rng.uniform(0, 0.4) * min(scale / 12, 1) ** 0.15 for scale in PLAID_LENGTHS]
-    )
-    clouds = noise(2 * CLOUD_RANK * bins, (1 + dot_width) * rng.uniform(0.8, 2)).reshape(2, CLOUD_RANK, bins)
-    clouds *= np.sqrt(rng.uniform(0, 0.13) / np.sqrt(CLOUD_RANK))
-    return np.concatenate([np.stack([plaid, plaid]), clouds], 1)
 
 
 def _smoothed(values: np.ndarray, scale: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from blockformer.training.data import DataConfig
 def loops() -> TrainConfig:
     """The shipped loop model. It needs a GPU."""
     return TrainConfig(
-        data=DataConfig(simulator=CisSimulator(), batch_size=192, train_batches=3200, validation_batches=20),
+        data=DataConfig(simulator=CisSimulator(), batch_size=192, train_batches=2000, validation_batches=20),
         model=BlockFormerConfig(features="cis", head="loop", encoding="2d", halo=4),
         epochs=5,
         learning_rate=4e-3,
