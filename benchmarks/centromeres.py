@@ -59,9 +59,7 @@ def huge(folder: Path) -> None:
         error = (pd.read_csv(io.StringIO(usage.output), sep="\t").position - list(truth.values())).abs()
         with h5py.File(path) as file:
             pixels = len(file["pixels/count"])
-        print(
-            f"{pixels:,} pixels: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB, error {error.mean():,.0f} bp"
-        )
+        print(f"{pixels:,} px: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB, {error.mean():,.0f} bp off")
 
 
 @main.command()

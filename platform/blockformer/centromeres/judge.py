@@ -4,7 +4,7 @@ import numpy as np
 
 from blockformer.centromeres.locate import TRUSTED, Peak
 from blockformer.centromeres.overview import Overview
-from blockformer.centromeres.result import Call
+from blockformer.centromeres.result import Call, Status
 
 CALLED, WORTH_SHOWING = 0.9, 0.25
 """The confidence that a call needs, and below which no position is given."""
@@ -50,7 +50,7 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
             doubts.append("the peak is too broad or faint to place exactly")
         if at_end[index] and not telocentric:
             doubts.append("the peak is at the sequence's end, and the centromere may lie beyond it")
-        status = "uncertain" if doubts else "called"
+        status: Status = "uncertain" if doubts else "called"
         calls.append(Call(name, length, position, low, high, confidence, status, "; ".join(doubts)))
     return calls
 

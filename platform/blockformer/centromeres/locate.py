@@ -53,7 +53,7 @@ def find_peaks(evidence: Evidence) -> list[Peak]:
     left = evidence.probability + 1e-12
     cells = np.arange(len(left)) + 0.5
     away = np.abs(cells[:, None] - cells) / (PEAK_RADIUS * CELLS_PER_BIN)
-    peaks = []
+    peaks: list[Peak] = []
     while len(peaks) < PEAKS and left.any():
         inside = away[np.argmax(np.maximum(1 - away**2, 0) @ left)] <= 1
         peak = _summary(cells * evidence.cell_size, left * inside, evidence.cell_size)

@@ -60,7 +60,8 @@ def call_centromeres(
     """The calls, with the evidence and the settings behind them."""
     chroms, exclude = _names(chroms), _names(exclude)
     selection, saved = select(contact_map, chroms, exclude), load_model(model)
-    config, evidence = saved.network.config, {}
+    config = saved.network.config
+    evidence: dict[str, Evidence] = {}
     if config.kind == "blockformer" and (config.features, config.head) == ("trans", "row"):
         # The matrices are small: BLAS threads would only spin, and badly so on a busy machine.
         with _blas().limit(limits=1):

@@ -16,7 +16,7 @@ FINEST_WIDTH = 1.4
 """In the map's bins."""
 LOOSE_PRIOR = 2.0
 """The network read the same contacts, so the fit takes its standard deviation times this as the prior."""
-FIT_INFLATION, SUMMIT_SCATTER = 1.25, 0.08
+FIT_INFLATION, SUMMIT_SCATTER = 1.6, 0.065
 """A position's error is the fit's times the first, plus the second times the peak width: the summit of
 the contacts is not exactly at the centromere. `benchmarks/calibration.py` checks both."""
 EMPTY = 0.15

@@ -23,7 +23,7 @@ def command(out: str) -> None:
     train_on_ray(run, workers=2, device="cpu")
 
     contact_map, rows = yeast_map(), []
-    for label, model in [("trained", folder.local), ("shipped", "default")]:
+    for label, model in [("trained", str(folder.local)), ("shipped", "default")]:
         for call in call_centromeres(contact_map, model=model).calls:
             known = KNOWN[call.chrom]
             error = None if call.position is None else abs(call.position - known)

@@ -9,7 +9,7 @@ PARTS = 4
 def row_arrays(
     values: np.ndarray, row_coverage: np.ndarray, column_coverage: np.ndarray, widths: tuple[int, ...]
 ) -> dict[str, np.ndarray]:
-    """What the `trans` features need, from counts (samples, height, width) and coverage (PARTS, samples, bins).
+    """The `trans` features' arrays, from counts (samples, height, width) and coverage (PARTS, samples, bins).
 
     `row_bias[i] * column_expected[j]` is the count expected if each block were flat. The floors are the
     square root of the coverage in each bin's worst part, where a typical bin has 1.

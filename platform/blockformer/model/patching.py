@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 
 class PatchColumns(NamedTuple):
-    """For each column of patches: its pixel columns (padding is `sum(widths)`), its block, its place there."""
+    """Per column of patches: its pixel columns (padding is `sum(widths)`), its block, its place there."""
 
     pixels: np.ndarray
     block: np.ndarray

@@ -45,14 +45,14 @@ def save_model(network: Network, path: Path, record: dict[str, Any]) -> None:
 
 
 def load_model(name_or_path: str | Path) -> SavedModel:
-    """A shipped model by name, or a training run's folder, or a model file. The network is shared: do not train it."""
+    """A shipped model by name, a run's folder or a model file. The network is shared: do not train it."""
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
     path = shipped[name_or_path] if name_or_path in shipped else Path(name_or_path)
     if path.is_dir():
         path = path / FILE_NAME
     if not path.is_file():
         raise InputError(
-            f"There is no model at {path}. Give the output folder of a training run, or one of: {', '.join(shipped)}."
+            f"There is no model at {path}. Give a training run's folder, or one of: {', '.join(shipped)}."
         )
     return _load(path.resolve(), path.stat().st_mtime_ns)
 

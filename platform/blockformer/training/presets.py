@@ -15,7 +15,7 @@ def default() -> TrainConfig:
     """The shipped centromere model. It needs a GPU."""
     return TrainConfig(
         data=DataConfig(
-            simulator=CountSimulator(), batch_size=128, train_batches=24_000, validation_batches=60
+            simulator=CountSimulator(), batch_size=128, train_batches=20_000, validation_batches=60
         ),
         model=BlockFormerConfig(),
     )
