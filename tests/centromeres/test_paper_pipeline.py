@@ -140,9 +140,9 @@ def test_the_shipped_model_finds_planted_spots_and_repeats_itself():
     assert errors(call_paper(planted(), range(4), network)).max() < 2000
 
 
-def test_the_shipped_model_is_mostly_within_a_bin_on_its_own_simulator():
+def test_the_shipped_model_is_mostly_within_half_a_bin_on_its_own_simulator():
     network, rng = load_model("paper").network, np.random.default_rng(0)
     batches = [PaperSimulator(blocks=(blocks,)).simulate(rng, 2) for blocks in [1, 4, 10, 14] * 8]
     assert (
-        np.median(np.abs([network.locate(batch).numpy() - batch.arrays["target"] for batch in batches])) < 1
+        np.median(np.abs([network.locate(batch).numpy() - batch.arrays["target"] for batch in batches])) < 0.5
     )
