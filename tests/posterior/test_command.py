@@ -7,12 +7,13 @@ import pytest
 from click.testing import CliRunner
 from pyarrow import fs, parquet
 
-from blockformer import InputError, find_posterior
+from blockformer import ContactMap, InputError, find_posterior
 from blockformer.cli import main
 from blockformer.cli import posterior as cli
 from blockformer.posterior import rounds
 from blockformer.posterior.settings import METHODS
 from blockformer.report.posterior import FILES
+from blockformer.simulation.paper import PaperSimulator
 from blockformer.training.folder import Folder
 
 SMALL = {"abc.simulations": 100, "abc.rounds": 2, "npe.simulations": 100, "npe.rounds": 1}
@@ -72,21 +73,28 @@ def test_results_reach_an_object_store_and_replace_all_earlier_ones(files, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("method", "model", "within"),
-    [
-        ("abc-pearson", "default", 45_000),
-        ("npe-transf", "default", 15_000),
-        ("abc-cnn", "default", 60_000),
-        ("abc-transf", "paper", 60_000),
-    ],
+    ("method", "within"), [("abc-pearson", 45_000), ("npe-transf", 15_000), ("abc-cnn", 60_000)]
 )
-def test_the_other_methods_come_near(planted, method, model, within):
-    contact_map, centromeres = planted(
-        height=12 if model == "default" else 1000
-    )  # The paper's have no floor.
+def test_the_other_methods_come_near(planted, method, within):
+    contact_map, centromeres = planted()
     settings = SMALL | {"cnn.simulations": 800, "cnn.epochs": 2, "abc.acceptance": 0.2}
-    table = find_posterior(contact_map, method, model=model, settings=settings, chroms=["a", "=b", "<i>c"])
+    table = find_posterior(contact_map, method, settings=settings, chroms=["a", "=b", "<i>c"])
     assert np.abs(table["mean"] - centromeres[:3]).mean() < within  # The prior's mean is 132 kb away.
+
+
+def test_the_papers_set_up_finds_the_papers_spots():
+    lengths, centromeres = np.array([30, 26, 20]) * 32_000, np.array([250_000, 600_000, 440_000])
+    dense = PaperSimulator(spot_variance=(2, 2)).genome(np.random.default_rng(0), lengths, centromeres)
+    # As in a real map, cis contacts decide the bias. Without them, ICE would flatten the spots.
+    cis = (
+        (dense.sequence[:, None] == dense.sequence)
+        * 1e4
+        * dense.counts.max()
+        / (lengths / 32_000)[dense.sequence]
+    )
+    contact_map = ContactMap.from_dense(dense.names, lengths, dense.bin_size, dense.counts.clip(0) + cis)
+    table = find_posterior(contact_map, "abc-transf", model="paper", settings=SMALL | {"abc.acceptance": 0.2})
+    assert np.abs(table["mean"] - centromeres).mean() < 32_000  # The prior's mean is 178 kb away.
 
 
 @pytest.mark.parametrize("method", METHODS)

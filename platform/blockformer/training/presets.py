@@ -69,7 +69,7 @@ def row_head() -> TrainConfig:
     # Short rows are the cheapest and the hardest; a few long ones teach the rest.
     simulator = PaperSimulator(blocks=(1, 1, 1, 2, 2, 3, 4, 6, 12))
     return TrainConfig(
-        data=DataConfig(simulator=simulator, batch_size=8, train_batches=11_000, validation_batches=40),
+        data=DataConfig(simulator=simulator, batch_size=8, train_batches=7000, validation_batches=40),
         model=BlockFormerConfig(features="scaled", width=32, depth=3, heads=2),
         learning_rate=5e-3,
         checkpoints=2,
