@@ -4,7 +4,7 @@ import numpy as np
 
 from blockformer.centromeres.locate import TRUSTED, Peak
 from blockformer.centromeres.overview import Overview
-from blockformer.centromeres.result import Call, Status
+from blockformer.centromeres.result import Call, Evidence, Status
 
 CALLED, WORTH_SHOWING = 0.9, 0.25
 """The confidence that a call needs, and below which no position is given."""
@@ -17,7 +17,9 @@ AT_END = 0.3
 """A peak within this many peak widths of a sequence's end may have its summit beyond that end."""
 
 
-def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], width: float) -> list[Call]:
+def judge(
+    overview: Overview, peaks: list[Peak], rivals: list[float | None], evidence: list[Evidence], width: float
+) -> list[Call]:
     """A call for each sequence of the overview. `width` is the peaks', in bp."""
     positions, _, probabilities = np.array(peaks).T
     lengths = overview.dense.lengths
@@ -50,9 +52,20 @@ def judge(overview: Overview, peaks: list[Peak], rivals: list[float | None], wid
             doubts.append("the peak is too broad or faint to place exactly")
         if at_end[index] and not telocentric:
             doubts.append("the peak is at the sequence's end, and the centromere may lie beyond it")
+        if confidence < CALLED:
+            # The peak alone then holds under 90%, so the interval must take in the other places too.
+            first, last = _central(evidence[index])
+            low, high = min(low, first), max(high, min(last, length - 1))
         status: Status = "uncertain" if doubts else "called"
         calls.append(Call(name, length, position, low, high, confidence, status, "; ".join(doubts)))
     return calls
+
+
+def _central(evidence: Evidence) -> tuple[int, int]:
+    """The network's central 90%, in bp, given that there is a centromere."""
+    below = evidence.probability.cumsum()
+    first, last = np.searchsorted(below, np.array([0.05, 0.95]) * below[-1])
+    return int(first * evidence.cell_size), int((last + 1) * evidence.cell_size)
 
 
 def _why_none(has_partner: bool, surest_partner: float, rival: float | None) -> str:
