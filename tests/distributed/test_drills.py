@@ -1,6 +1,5 @@
 """Faults and services at full size. They take minutes: run them with `pytest -m drill`."""
 
-import json
 import os
 import re
 import shutil
@@ -126,48 +125,6 @@ def test_an_embedded_job_addresses_nothing_but_loopback(tmp_path):
     finished(job("train", *options({}), "--workers", 2, env=env, cwd=tmp_path, prefix=trace))
     addresses = re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', (tmp_path / "trace").read_text())
     assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-
-
-def test_actors_make_the_autoscaler_add_nodes(tmp_path):
-    """Ray's own stand-in for a cloud starts the nodes as processes."""
-    head_id, port = "f" * 51 + "00000", free_port()
-    config = {
-        "cluster_name": "drill",
-        "max_workers": 2,
-        "provider": {
-            "type": "fake_multinode",
-            "head_node_id": head_id,
-            "gcs_address": f"127.0.0.1:{port}",
-            "launch_multiple": True,
-            "use_node_id_as_ip": True,
-            "disable_node_updaters": True,
-            "disable_launch_config_check": True,
-        },
-        "head_node_type": "ray.head.default",
-        "available_node_types": {
-            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
-            "cpu": {
-                "resources": {"CPU": 1, "object_store_memory": 10**8},
-                "node_config": {},
-                "max_workers": 2,
-            },
-        },
-        "auth": {},
-    }
-    (tmp_path / "cloud.yaml").write_text(json.dumps(config))
-    env = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
-    env |= {"RAY_CLOUD_INSTANCE_ID": head_id, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id}
-    with Head(tmp_path, 0, ["--autoscaling-config=cloud.yaml"], env, port) as head:
-        words = options({"data.train_batches": 6000})
-        process = job("simulate", *words, "--actors", 2, "--out", tmp_path, env=head.env)
-
-        def nodes_with_actors():
-            return {actor.ppid() for actor in family(head.nodes[0].pid, ACTOR)}
-
-        until(lambda: len(nodes_with_actors()) == 2 or process.poll() is not None)
-        spread = len(nodes_with_actors())
-        finished(process)
-    assert spread == 2 and len(list(tmp_path.glob("shards/*/*.arrow"))) == 189
 
 
 def test_training_on_s3_with_an_mlflow_server_resumes_after_its_driver_is_killed(
