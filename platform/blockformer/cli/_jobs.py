@@ -98,3 +98,12 @@ def _change(text: str) -> tuple[str, Any]:
         return key.strip(), json.loads(value)
     except ValueError:
         return key.strip(), value.strip()  # A word needs no quotes.
+
+
+def refuse_idle_options(context: click.Context, no_ray: bool, with_ray: tuple[str, ...]) -> None:
+    """The options `with_ray` do nothing under --no-ray, and --processes does nothing without it."""
+    for name in with_ray if no_ray else ("processes",):
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise InputError(
+                f"--{name} has no meaning {'with' if no_ray else 'without'} --no-ray. Leave it out."
+            )

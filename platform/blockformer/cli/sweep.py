@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from blockformer.cli._jobs import _change, read_settings
+from blockformer.cli._jobs import _change, read_settings, refuse_idle_options
 from blockformer.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,11 +62,7 @@ def command(
     processes: int,
 ) -> None:
     """Train many models, and rank them on one fixed suite of maps. The same command resumes a sweep."""
-    for name in WITH_RAY if no_ray else ("processes",):
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            raise InputError(
-                f"--{name} has no meaning {'with' if no_ray else 'without'} --no-ray. Leave it out."
-            )
+    refuse_idle_options(context, no_ray, WITH_RAY)
     if preset and config_file:
         raise InputError("--preset and --config each describe a whole sweep. Give one of them.")
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from blockformer.cli._jobs import actors_option, config_options, out_option, resolve
-from blockformer.errors import InputError
+from blockformer.cli._jobs import actors_option, config_options, out_option, refuse_idle_options, resolve
 
 WITH_RAY = ("workers", "actors", "disk", "shards")
 
@@ -48,11 +47,7 @@ def command(
     processes: int,
 ) -> None:
     """Simulate maps and train a model on them. The same command resumes a run that was cut short."""
-    for name in WITH_RAY if no_ray else ("processes",):
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            raise InputError(
-                f"--{name} has no meaning {'with' if no_ray else 'without'} --no-ray. Leave it out."
-            )
+    refuse_idle_options(context, no_ray, WITH_RAY)
 
     from blockformer.distributed.storage import output_folder
     from blockformer.model.store import FILE_NAME
