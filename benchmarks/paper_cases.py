@@ -128,7 +128,7 @@ def _read(case: Case, data: Path) -> tuple[ContactMap, pd.Series]:
 def variants(contact_map: ContactMap, truth: pd.Series) -> dict[Variant, DenseMap]:
     """The maps of Appendix C.2. `simu` and `spot` are built from the annotation, so are no blind test."""
     raw = normalised(contact_map, indices_of(truth.index, contact_map.names, "The annotation"))
-    cent, rng = without_borders(raw), np.random.default_rng(0)
+    cent, rng = without_borders(raw, zeroed=True), np.random.default_rng(0)
     simulators = (PaperSimulator(bin_size=raw.bin_size, spot_variance=(v, v)) for v in VARIANCES)
     simu = max(
         (s.genome(rng, raw.lengths, truth.to_numpy()) for s in simulators), key=lambda m: correlation(m, raw)

@@ -5,7 +5,7 @@ from scipy.optimize import approx_fprime
 
 from blockformer.centromeres.paper_estimate import candidates, estimate
 from blockformer.centromeres.paper_fit import Windows, fit_gaussians
-from blockformer.centromeres.paper_maps import MAX_BINS, _factor, normalised, trans_row
+from blockformer.centromeres.paper_maps import MAX_BINS, _factor, normalised, trans_row, without_borders
 from blockformer.centromeres.paper_pipeline import call_paper
 from blockformer.errors import InputError
 from blockformer.maps.contact_map import ContactMap
@@ -61,6 +61,14 @@ def test_calls_follow_the_given_order_and_claim_nothing_unchecked():
 
 def test_telomeres_brighter_than_the_spot_are_masked():
     assert errors(call_paper(planted(telomeres=200), range(4), BrightestRow(), refine=False)).max() < 30_000
+
+
+def test_a_border_takes_the_mean_of_its_block_and_so_leaves_no_line_of_zeros():
+    dense = normalised(planted(telomeres=200), range(4))
+    before, after = (m.counts[dense.span(0), dense.span(1)] for m in (dense, without_borders(dense)))
+    inner = np.s_[2:28, 2:45]
+    assert np.array_equal(after[inner], before[inner])
+    assert after[[0, 1, 28, 29]] == pytest.approx(before[inner].mean())
 
 
 def test_long_chromosomes_go_from_coarse_to_fine_within_the_trained_sizes():
@@ -135,7 +143,7 @@ def test_the_fit_recovers_simulated_centromeres_from_starts_two_bins_off():
 def test_the_shipped_model_finds_planted_spots_and_repeats_itself():
     network = load_model("paper").network
     rough = call_paper(planted(), range(4), network, refine=False)
-    assert errors(rough).mean() < 120_000  # Half of the fit's reach; a chromosome's middle is 250 kb off.
+    assert errors(rough).mean() < 60_000  # A chromosome's middle is 250 kb off.
     assert rough == call_paper(planted(), range(4), network, refine=False)
     assert errors(call_paper(planted(), range(4), network)).max() < 2000
 

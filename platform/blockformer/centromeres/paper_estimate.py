@@ -53,7 +53,7 @@ def coarse_to_fine(network: Network, dense: DenseMap, blocks: int = 2) -> np.nda
     """Every sequence's estimate in bp, for blocks of any size (Appendix C.3.1).
 
     Blocks larger than those of the training are first downsampled; then the network looks again at the
-    patches around its first answers. As in the paper, only the first look has its borders zeroed.
+    patches around its first answers. As in the paper, only the first look is without borders.
     """
     sides = whole_bins(dense)
     factor = -(-int(sides.max()) // LARGEST_BLOCK)

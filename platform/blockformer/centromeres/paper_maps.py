@@ -47,13 +47,20 @@ def whole_bins(dense: DenseMap) -> np.ndarray:
     return np.maximum(dense.lengths // dense.bin_size, 1)
 
 
-def without_borders(dense: DenseMap) -> DenseMap:
-    """The outer rows and columns of every block set to zero, which removes the telomeres' contacts."""
+def without_borders(dense: DenseMap, *, zeroed: bool = False) -> DenseMap:
+    """The outer rows and columns of every block at the mean of its others, which hides the telomeres.
+
+    The paper has them `zeroed`. But a line of zeros is how its simulator marks a centromere, and it draws
+    the network's answer to the border.
+    """
     place = np.arange(len(dense.sequence)) - dense.offsets[dense.sequence]
     side = whole_bins(dense)[dense.sequence]
     border = np.minimum(BORDER, side // 5)
     inner = (place >= border) & (place < side - border)
-    return replace(dense, counts=dense.counts * np.outer(inner, inner))
+    kept = np.outer(inner, inner)
+    means = dense.block_sums(dense.counts * kept) / dense.block_sums(kept.astype(float))
+    filling = 0 if zeroed else means[np.ix_(dense.sequence, dense.sequence)]
+    return replace(dense, counts=np.where(kept, dense.counts, filling))
 
 
 def downsampled(dense: DenseMap, factor: int) -> DenseMap:
