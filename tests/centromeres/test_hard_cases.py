@@ -107,6 +107,25 @@ def test_empty_bins_over_the_centromere_beat_a_larger_decoy(empty, within):
     assert_all_called(table[1:], CENTROMERES[1:])
 
 
+@pytest.mark.parametrize("decoys", [False, True])
+def test_a_gap_that_could_hide_a_whole_peak_is_suggested_only_where_such_gaps_are_rare(decoys):
+    truth = tuple(np.array(CENTROMERES * 2) // 30_000 * 30_000 + 15_000)
+    flat = genome(LENGTHS * 2, [None] * 16, bin_size=30_000, depth=20, telomeres=0)
+    spot = np.zeros(len(flat.rate))
+    for index, position in enumerate(truth[1:], 1):
+        spot[flat.bin(index, position) + np.arange(-1, 2)] = [0.8, 3, 0.8]
+    holed = flat.times(1 + np.outer(spot, spot)).emptied(flat.bin(0, truth[0]), 1)
+    for index in range(1, 16 * decoys):
+        holed = holed.emptied(holed.bin(index, truth[index] + 210e3), 1)
+    table = find_centromeres(holed.sample())
+    assert errors(table, truth)[1:].max() < 5000
+    if decoys:
+        assert table.status[0] == "no_signal"
+    else:
+        assert table.status[0] == "uncertain" and "could hide" in table.note[0]
+        assert errors(table, truth)[0] < 5000 and table.confidence[0] <= 0.5
+
+
 def test_bright_telomeres_do_not_hide_a_centromere_near_the_end():
     truth = (24_200, *CENTROMERES[1:])
     table = find_centromeres(genome(centromeres=truth, telomeres=40).sample())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockformer.centromeres.locate import PEAK_RADIUS, Peak, typical
+from blockformer.centromeres.locate import PEAK_RADIUS, TRUSTED, Peak, typical
 from blockformer.centromeres.overview import Overview
 
 WIDTHS = np.geomspace(0.3, 8, 20)
@@ -17,13 +17,19 @@ ARM_SCATTER, PEAK_SCATTER = 0.25, 0.3
 of the genome's usual one. Centromeres of simulated and real genomes stay within this."""
 RIVAL_SHARE, RIVAL_SIGMAS = 0.65, 5.0
 """A second place counts as a centromere with this share of the usual enrichment, this far above noise."""
+HIDDEN, NOWHERE = 0.01, 0.08
+"""The prior chances that a gap hides all sign of a sequence's centromere, and that it has none."""
 
 
 class Choice(NamedTuple):
-    """A chromosome's best peak, and the position in bp of a second one that is too good to ignore."""
+    """A chromosome's best peak, and the position in bp of a second one that is too good to ignore.
+
+    `gap` is the empty stretch that could best hide a peak like the partners', if there is one.
+    """
 
     peak: Peak
     rival: float | None
+    gap: Peak | None
 
 
 def peak_width(overview: Overview, peaks: list[Peak]) -> float:
@@ -49,8 +55,10 @@ def choose(overview: Overview, candidates: list[list[Peak]]) -> list[Choice]:
         chosen = [_reweigh(*pair, usual) for pair in zip(candidates, profiles, strict=True)]
     apart = 2 * PEAK_RADIUS * overview.dense.bin_size + 3 * width
     return [
-        Choice(peak, profile.rival(peak, apart, usual))
-        for peak, profile in zip(chosen, profiles, strict=True)
+        Choice(peak, profile.rival(peak, apart, usual), gap)
+        for peak, profile, gap in zip(
+            chosen, profiles, _hiding(overview, chosen, profiles, usual), strict=True
+        )
     ]
 
 
@@ -75,6 +83,16 @@ class _Profile(NamedTuple):
         observed, expected = spots @ self.observed + 1, spots @ self.expected + 1
         nearness = (spots**2 @ self.expected + 1e-9) / (spots @ self.expected + 1e-6)
         return _Spot(np.log(observed / expected), 1 / expected, nearness)
+
+    def odds(self, positions: np.ndarray, usual: _Spot) -> np.ndarray:
+        """The likelihood of a usual centromere at each position over that of an arm, up to 1."""
+        spot = self.at(positions)
+        # Where a gap hides the summit, only the flanks can be expected to show.
+        height = usual.enrichment * np.minimum(spot.nearness / usual.nearness, 1)
+        enrichment = np.clip(spot.enrichment, 0, height)
+        as_arm = enrichment**2 / (spot.variance + (ARM_SCATTER * usual.enrichment) ** 2)
+        as_centromere = (height - enrichment) ** 2 / (spot.variance + (PEAK_SCATTER * usual.enrichment) ** 2)
+        return np.exp(np.minimum(as_arm - as_centromere, 0) / 2)
 
     def rival(self, peak: Peak, apart: float, usual: _Spot) -> float | None:
         enrichment, variance, _ = self.at(self.middles)
@@ -114,13 +132,35 @@ def _profiles(overview: Overview, peaks: list[Peak], width: float) -> list[_Prof
 
 def _reweigh(peaks: list[Peak], profile: _Profile, usual: _Spot) -> Peak:
     positions, _, masses = np.array(peaks).T
-    spot = profile.at(positions)
-    # Where a gap hides the summit, only the flanks can be expected to show.
-    height = usual.enrichment * np.minimum(spot.nearness / usual.nearness, 1)
-    enrichment = np.clip(spot.enrichment, 0, height)
-    as_arm = enrichment**2 / (spot.variance + (ARM_SCATTER * usual.enrichment) ** 2)
-    as_centromere = (height - enrichment) ** 2 / (spot.variance + (PEAK_SCATTER * usual.enrichment) ** 2)
-    weighed = masses * np.exp(np.minimum(as_arm - as_centromere, 0) / 2)
+    weighed = masses * profile.odds(positions, usual)
     best = int(np.argmax(weighed))
     elsewhere = max(1 - masses.sum(), 1e-3)
     return peaks[best]._replace(probability=float(weighed[best] / (weighed.sum() + elsewhere)))
+
+
+def _hiding(
+    overview: Overview, peaks: list[Peak], profiles: list[_Profile], usual: _Spot
+) -> list[Peak | None]:
+    """For each sequence, the gap that is likeliest to hold its centromere, given that no peak shows.
+
+    The network cannot find these: to it, one row without a peak looks like a genome without a cluster.
+    A gap counts for more the rarer such gaps are on the arms of the other sequences.
+    """
+    lengths, gaps, on_arms, arms = overview.dense.lengths, [], [], 0
+    for index, peak in enumerate(peaks):
+        own = overview.gaps(index)
+        gaps.append(own := own[(own[:, 0] > 0) & (own[:, 1] < lengths[index])])  # Ends are often masked.
+        if peak.probability >= TRUSTED:
+            sizes = np.diff(own)[:, 0]
+            on_arms += sizes[np.abs(own.mean(1) - peak.position) > sizes].tolist()
+            arms += lengths[index]
+
+    def likeliest(own: np.ndarray, profile: _Profile, length: int) -> Peak:
+        middles, sizes = own.mean(1), np.diff(own)[:, 0]
+        as_wide = 1 + len(on_arms) - np.searchsorted(np.sort(on_arms), sizes / 2)
+        inside = HIDDEN * profile.odds(middles, usual) * arms / (length * as_wide)
+        elsewhere = NOWHERE + profile.odds(profile.middles, usual).mean()
+        best = int(np.argmax(inside))
+        return Peak(middles[best], sizes[best] / 12**0.5, inside[best] / (inside.sum() + elsewhere))
+
+    return [likeliest(*each) if len(each[0]) else None for each in zip(gaps, profiles, lengths, strict=True)]

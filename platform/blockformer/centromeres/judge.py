@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from blockformer.centromeres.agreement import Choice
 from blockformer.centromeres.locate import TRUSTED, Peak
 from blockformer.centromeres.overview import Overview
 from blockformer.centromeres.result import Call, Evidence, Status
@@ -15,20 +16,31 @@ QUORUM = 0.45
 """Centromeres are on every chromosome. A cluster that less of the genome joins may be a nucleolus."""
 AT_END = 0.3
 """A peak within this many peak widths of a sequence's end may have its summit beyond that end."""
+TELOCENTRIC = 1 / 3
+"""If this share of the peaks is at an end, that is the genome's way, and no cause for doubt."""
+UNSEEN = 0.5
+"""The most confidence in one of two peaks, or in a gap where none shows."""
 
 
 def judge(
-    overview: Overview, peaks: list[Peak], rivals: list[float | None], evidence: list[Evidence], width: float
+    overview: Overview, peaks: list[Peak], choices: list[Choice], evidence: list[Evidence], width: float
 ) -> list[Call]:
-    """A call for each sequence of the overview. `width` is the peaks', in bp."""
+    """A call for each sequence of the overview. `peaks` are the `choices` as finally placed, `width` bp wide."""
     positions, _, probabilities = np.array(peaks).T
     lengths = overview.dense.lengths
     at_end = np.minimum(positions, lengths - positions) < AT_END * width
-    telocentric = np.average(at_end, weights=probabilities + 1e-9) > 1 / 3
+    telocentric = np.average(at_end, weights=probabilities + 1e-9) > TELOCENTRIC
     quorate = np.average(probabilities, weights=lengths) >= QUORUM
     calls = []
-    for index, (name, peak, rival) in enumerate(zip(overview.dense.names, peaks, rivals, strict=True)):
-        length = int(lengths[index])
+    for index, (peak, (_, rival, gap)) in enumerate(zip(peaks, choices, strict=True)):
+        name, length = overview.dense.names[index], int(lengths[index])
+        if (
+            gap is not None
+            and quorate
+            and rival is None
+            and peak.probability < WORTH_SHOWING <= gap.probability
+        ):
+            peak = gap
         # A peak is a meeting with other centromeres, so it is no surer than the surest of those.
         partner = probabilities[overview.usable[index]].max(initial=0)
         confidence = round(float(min(peak.probability, partner)), 3)
@@ -41,8 +53,11 @@ def judge(
             for side in (-1, 0, 1)
         )
         doubts = []
-        if rival is not None:
-            confidence = min(confidence, 0.5)
+        if peak is gap:
+            confidence = min(confidence, UNSEEN)
+            doubts.append("no peak shows, but this stretch without contacts could hide one")
+        elif rival is not None:
+            confidence = min(confidence, UNSEEN)
             doubts.append(f"second peak at {min(round(rival), length - 1)}: two chromosomes may be joined")
         elif confidence < CALLED:
             doubts.append("the peak is weak, or another place fits too")
@@ -50,7 +65,7 @@ def judge(
             doubts.append("most sequences show no such peak, so this may be another hub")
         if high - low > WIDEST_INTERVAL * overview.dense.bin_size:
             doubts.append("the peak is too broad or faint to place exactly")
-        if at_end[index] and not telocentric:
+        if at_end[index] and not telocentric and peak is not gap:
             doubts.append("the peak is at the sequence's end, and the centromere may lie beyond it")
         if confidence < CALLED:
             # The peak alone then holds under 90%, so the interval must take in the other places too.

@@ -21,6 +21,10 @@ MAX_PARTNERS = 20
 FAINT, BRIGHT = 0.1, 4.0
 """A block this much fainter than usual links two nuclei; one this much brighter, homologs or arms."""
 ZOOM, ZOOM_BINS = 3, 32
+EMPTY = 0.15
+"""A bin with less than this share of the usual coverage hides what lies in it."""
+MISSED_CONTACTS = 20
+"""A run of empty bins that lacks fewer may be empty by chance."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,13 @@ class Overview:
         """The longest chromosomes that share a usable block with this one, longest first."""
         order = np.argsort(-self.contact_map.lengths[self.sequences], kind="stable")
         return order[self.usable[index, order]][:MAX_PARTNERS]
+
+    def gaps(self, index: int) -> np.ndarray:
+        """The start and the end, in bp, of each run of a sequence's own bins that is empty: (gaps, 2)."""
+        totals = self.totals[slice(*self.contact_map.offsets[self.sequences[index] :][:2])]
+        empty = np.concatenate([[False], totals < EMPTY * totals.mean(), [False]])
+        runs = np.flatnonzero(np.diff(empty)).reshape(-1, 2)
+        return runs[np.diff(runs)[:, 0] * totals.mean() > MISSED_CONTACTS] * self.contact_map.bin_size
 
     def row(self, index: int) -> Batch:
         dense, partners = self.dense, self.partners(index)

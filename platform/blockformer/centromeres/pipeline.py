@@ -98,7 +98,7 @@ def _call(
     peaks, width = zoom_in(network, overview, [choice.peak for choice in choices], fully=not refine)
     if refine:
         peaks = refine_peaks(overview, peaks, width)
-    calls = judge(overview, peaks, [choice.rival for choice in choices], evidence, width)
+    calls = judge(overview, peaks, choices, evidence, width)
     return calls, dict(zip(overview.dense.names, evidence, strict=True))
 
 

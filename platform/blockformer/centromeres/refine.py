@@ -19,8 +19,8 @@ LOOSE_PRIOR = 2.0
 FIT_INFLATION, SUMMIT_SCATTER = 1.6, 0.065
 """A position's error is the fit's times the first, plus the second times the peak width: the summit of
 the contacts is not exactly at the centromere. `benchmarks/calibration.py` checks both."""
-EMPTY = 0.15
-"""A bin with less than this share of the usual coverage hides what lies in it."""
+RESOLVED = 1.3
+"""A peak whose standard deviation is this many bins gains nothing from smaller ones."""
 
 
 def zoom_in(
@@ -33,12 +33,12 @@ def zoom_in(
     while True:
         coarse, overview = overview, overview.zoomed(np.array([peak.position for peak in peaks]))
         sigma, spread = peak_width(overview, peaks), typical(peaks, [peak.sd for peak in peaks])
-        hidden = typical(peaks, _gaps(overview, peaks)) > 0
         if typical(peaks, [peak.probability for peak in peaks]) < TRUSTED:
             return peaks, WIDTH_PER_SIGMA * sigma
+        hidden = typical(peaks, _gaps(overview, peaks)) > 0
         if coarse.factor > 1 and (fully or hidden or (spread > sigma / 2 and coarse.factor > ZOOM)):
             peaks = sharpen(network, overview, peaks)
-        if overview.factor == 1 or sigma > 1.3 * overview.dense.bin_size:
+        if overview.factor == 1 or sigma > RESOLVED * overview.dense.bin_size:
             return peaks, max(WIDTH_PER_SIGMA * sigma, FINEST_WIDTH * overview.contact_map.bin_size)
 
 
@@ -67,14 +67,10 @@ def refine(overview: Overview, peaks: list[Peak], width: float) -> list[Peak]:
 
 
 def _gaps(overview: Overview, peaks: list[Peak]) -> np.ndarray:
-    """The length in bp of the longest run of empty bins within two standard deviations of each peak."""
-    contact_map, gaps = overview.contact_map, []
-    for sequence, peak in zip(overview.sequences, peaks, strict=True):
-        totals = overview.totals[slice(*contact_map.offsets[sequence : sequence + 2])]
-        empty = np.concatenate([[False], totals < EMPTY * totals.mean(), [False]])
-        starts, stops = np.flatnonzero(np.diff(empty)).reshape(-1, 2).T * contact_map.bin_size
+    """The length in bp of the longest gap within two standard deviations of each peak."""
+    lengths = []
+    for index, peak in enumerate(peaks):
+        starts, stops = overview.gaps(index).T
         near = (starts < peak.position + 2 * peak.sd) & (stops > peak.position - 2 * peak.sd)
-        # In a shallow map, short runs are empty by chance.
-        telling = (stops - starts) / contact_map.bin_size * totals.mean() > 20
-        gaps.append((stops - starts)[near & telling].max(initial=0))
-    return np.array(gaps, float)
+        lengths.append((stops - starts)[near].max(initial=0))
+    return np.array(lengths, float)
