@@ -10,7 +10,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
+from typing import Any
 
+import psutil
 import torch
 
 from blockformer.distributed.runtime import cluster
@@ -18,15 +21,15 @@ from blockformer.distributed.shards import simulate
 from blockformer.distributed.simulators import Pool
 from blockformer.distributed.train import train_on_ray
 from blockformer.training.folder import Folder
-from blockformer.training.loop import CPU, train
+from blockformer.training.loop import CPU, Checkpoint, train
 from blockformer.training.presets import preset
 from blockformer.training.run import Run
 from blockformer.training.shard_feed import ShardFeed
 from blockformer.training.shards import Shards
 from blockformer.training.step import Stepper
 
-# isort: split
-import psutil  # Ray brings it.
+REPEATS = 3
+"""A ratio is the median of so many. Single ones differ by up to a tenth."""
 
 
 def show(name: str, value: str, target: str = "") -> None:
@@ -53,29 +56,39 @@ def cores(root: Folder) -> None:
     shards.folder.clear()
 
 
+def show_ratio(name: str, ratios: list[float], style: str, target: str) -> None:
+    each = ", ".join(format(ratio, style) for ratio in ratios)
+    show(f"{name} ({each})", format(median(ratios), style), target)
+
+
+def simulation_rate(root: Folder, count: int) -> tuple[float, float]:
+    """Of the default preset, after the actors have started: samples a second, and the driver's ms a shard."""
+    data = preset("default").data.updated({"train_batches": 320, "validation_batches": 24})
+    shards = Shards.under(root / "actors", data)
+    shards.write_manifest()
+    pool, wanted = Pool(shards, "benchmark", count), shards.of("train")
+    while sum(member.started for member in pool.members) < count:
+        pool.advance(shards.of("validation"), 0.1)
+    while any(member.calls for member in pool.members):
+        pool.advance([], 0.1)
+    started, own = time.perf_counter(), time.thread_time()
+    while wanted:
+        done = pool.advance(wanted, 0.1)
+        wanted = [shard for shard in wanted if shard not in done]
+    seconds, own = time.perf_counter() - started, time.thread_time() - own
+    pool.close()
+    shards.folder.clear()
+    return data.train_batches * data.batch_size / seconds, 1e3 * own / len(shards.of("train"))
+
+
 def actors(root: Folder) -> None:
-    """The default preset's shards, after the actors have started."""
-    data, rates = preset("default").data.updated({"train_batches": 192, "validation_batches": 24}), []
-    samples = data.train_batches * data.batch_size
-    for count in (1, 2):
-        shards = Shards.under(root / "actors", data)
-        shards.write_manifest()
-        pool, wanted = Pool(shards, "benchmark", count), shards.of("train")
-        while sum(member.started for member in pool.members) < count:
-            pool.advance(shards.of("validation"), 0.1)
-        while any(member.calls for member in pool.members):
-            pool.advance([], 0.1)
-        started, own = time.perf_counter(), time.thread_time()
-        while wanted:
-            done = pool.advance(wanted, 0.1)
-            wanted = [shard for shard in wanted if shard not in done]
-        rates.append(samples / (time.perf_counter() - started))
-        own = time.thread_time() - own
-        pool.close()
-        show(f"{count} simulation actor(s)", f"{rates[-1]:,.0f} samples/s")
-        shards.folder.clear()
-    show("2 actors against 1", f"{rates[1] / rates[0]:.2f}x", "at least 1.8")
-    show("driver's time, idle polling included", f"{1e3 * own / len(shards.of('train')):.1f} ms/shard")
+    ratios = []
+    for _ in range(REPEATS):
+        (one, _), (two, driver) = simulation_rate(root, 1), simulation_rate(root, 2)
+        show("1 and 2 simulation actors", f"{one:,.0f}, {two:,.0f} samples/s")
+        show("driver's time, idle polling included", f"{driver:.1f} ms/shard")
+        ratios.append(two / one)
+    show_ratio("2 actors against 1", ratios, ".2f", "at least 1.8")
 
 
 def steady(rows: list[dict[str, float]]) -> tuple[float, float]:
@@ -89,7 +102,7 @@ def training(root: Folder) -> None:
     """The demo preset, which is the one for CPUs, in batches of 96. Every run takes the same batches."""
     changes = {
         "data.batch_size": 96,
-        "data.train_batches": 160,
+        "data.train_batches": 300,
         "data.validation_batches": 1,
         "checkpoints": 5,
     }
@@ -97,24 +110,30 @@ def training(root: Folder) -> None:
     stored = Shards.under(root / "shards", config.data)
     simulate(stored)
     kept = {
-        split: list(ShardFeed(stored)(split, range(n))) for split, n in (("train", 160), ("validation", 1))
+        split: list(ShardFeed(stored)(split, range(n))) for split, n in (("train", 300), ("validation", 1))
     }
-    rows: list[dict[str, float]] = []
-    train(config, lambda split, _: iter(kept[split]), on_checkpoint=lambda saved: rows.append(saved.metrics))
-    bare, rates = steady(rows)[0], {}
-    show("bare loop, one thread, batches in memory", f"{bare:,.0f} samples/s")
-    for name, options in {
-        "1 worker, stored shards": {"workers": 1, "shards_root": root / "shards"},
-        "2 workers, stored shards": {"workers": 2, "shards_root": root / "shards"},
-        "1 worker, streamed from 1 actor": {"workers": 1, "disk_gb": 1e-3},
-    }.items():
-        train_on_ray(run := Run(root / name, config), device="cpu", **options)
-        rates[name], waiting = steady(run.history())
-        show(name, f"{rates[name]:,.0f} samples/s")
-    one, two, streamed = rates.values()
-    show("2 DDP workers against 1", f"{two / one:.2f}x", "at least 1.6")
-    show("streamed through Ray against the bare loop", f"{streamed / bare:.0%}", "at least 85%")
-    show("time waiting for streamed data", f"{waiting:.1%}", "under 5%")
+
+    def bare_loop() -> float:
+        saved: list[Checkpoint] = []
+        train(config, lambda split, _: iter(kept[split]), on_checkpoint=saved.append)
+        return steady([checkpoint.metrics for checkpoint in saved])[0]
+
+    def on_ray(**options: Any) -> tuple[float, float]:
+        train_on_ray(run := Run(root / "run", config), device="cpu", **options)
+        figures = steady(run.history())
+        run.folder.clear()
+        return figures
+
+    doubled, kept_up, waits = [], [], []
+    for _ in range(REPEATS):
+        bare, (streamed, waiting) = bare_loop(), on_ray(workers=1, disk_gb=1e-3)
+        one, two = (on_ray(workers=count, shards_root=root / "shards")[0] for count in (1, 2))
+        show("bare loop from memory, and 1 worker fed by 1 actor", f"{bare:,.0f}, {streamed:,.0f} samples/s")
+        show("1 and 2 workers on stored shards", f"{one:,.0f}, {two:,.0f} samples/s")
+        doubled.append(two / one), kept_up.append(streamed / bare), waits.append(waiting)
+    show_ratio("2 DDP workers against 1", doubled, ".2f", "at least 1.6")
+    show_ratio("streamed against the bare loop", kept_up, ".0%", "at least 85%")
+    show_ratio("time waiting for streamed data", waits, ".1%", "under 5%")
 
 
 def memory(root: Folder) -> None:

@@ -87,7 +87,8 @@ def measure(contact_map, truth, method, model, cases):
 @main.command()
 @click.argument("folder", type=FOLDER)
 @click.option("--simulations", default=1000, help="For each chromosome.")
-def workers(folder, simulations):
+@click.option("--repeats", default=3)
+def workers(folder, simulations, repeats):
     """One population of abc-transf, after a small one has started the workers."""
     from blockformer.distributed.populations import ray_executor
 
@@ -103,9 +104,10 @@ def workers(folder, simulations):
 
     with ray_executor(2) as two, ray_executor(1) as one:
         seconds(100, two)
-        fast, slow = seconds(simulations, two), seconds(simulations, one)
-    print("simulations\tone_worker_s\ttwo_workers_s\tspeed_up")
-    print(f"{simulations * len(problems)}\t{slow:.1f}\t{fast:.1f}\t{slow / fast:.2f}")
+        print("simulations\tone_worker_s\ttwo_workers_s\tspeed_up")
+        for _ in range(repeats):
+            fast, slow = seconds(simulations, two), seconds(simulations, one)
+            print(f"{simulations * len(problems)}\t{slow:.1f}\t{fast:.1f}\t{slow / fast:.2f}", flush=True)
 
 
 if __name__ == "__main__":

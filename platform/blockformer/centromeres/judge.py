@@ -25,7 +25,7 @@ UNSEEN = 0.5
 def judge(
     overview: Overview, peaks: list[Peak], choices: list[Choice], evidence: list[Evidence], width: float
 ) -> list[Call]:
-    """A call for each sequence of the overview. `peaks` are the `choices` as finally placed, `width` bp wide."""
+    """A call for each sequence. `peaks` are the `choices` as finally placed, `width` bp wide."""
     positions, _, probabilities = np.array(peaks).T
     lengths = overview.dense.lengths
     at_end = np.minimum(positions, lengths - positions) < AT_END * width

@@ -1,5 +1,7 @@
 """The `blockformer` command. Each public module here is one subcommand, and names it `command`."""
 
+import atexit
+import gc
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -36,3 +38,7 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Find centromeres and loops in Hi-C maps, and train the models that do it."""
+    # Otherwise a quarter of a short command goes to searching the libraries' objects for garbage: again and
+    # again while they load, and once more at the exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

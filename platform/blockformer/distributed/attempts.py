@@ -2,12 +2,15 @@
 
 import sys
 import time
+from functools import partial
 from typing import Any, Self
 
 import ray
+from ray import cloudpickle
 
 from blockformer.distributed.runtime import capacity, on_node
-from blockformer.distributed.workers import Job, Supervisor
+from blockformer.distributed.supervisor import Supervisor
+from blockformer.distributed.workers import Job, work
 from blockformer.errors import InputError
 
 FRUITLESS_ATTEMPTS = 4
@@ -63,9 +66,9 @@ class Attempts:
         self.resumed = self.step = self.saved = resume.step if resume else 0
         if resume:
             print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
-        actor = ray.remote(Supervisor).options(num_cpus=0, max_concurrency=2, scheduling_strategy=on_node())
-        self.supervisor = actor.remote()
-        self.fit = self.supervisor.fit.remote(self.job, resume)
+        self.supervisor = Supervisor.options(scheduling_strategy=on_node()).remote()  # type: ignore[attr-defined]
+        job, pickled = self.job, cloudpickle.dumps(partial(work, self.job, resume))
+        self.fit = self.supervisor.fit.remote(pickled, job.run.folder, job.workers, job.on_gpu)
         self.last_fitted = self.last_note = time.monotonic()
 
     def _retry(self, failure: Exception) -> None:

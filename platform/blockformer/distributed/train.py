@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from blockformer.distributed.attempts import Attempts
 from blockformer.distributed.runtime import Capacity, capacity, cluster
@@ -16,14 +18,17 @@ from blockformer.distributed.shards import (
 )
 from blockformer.distributed.simulators import Pool
 from blockformer.distributed.storage import require_shared
-from blockformer.distributed.tracking import MlflowTracker, tracked
-from blockformer.distributed.workers import SCRATCH, Job
+from blockformer.distributed.supervisor import SCRATCH
+from blockformer.distributed.workers import Job
 from blockformer.errors import InputError
 from blockformer.model.store import FILE_NAME
 from blockformer.training.curves import learning_curves
 from blockformer.training.folder import Folder
 from blockformer.training.run import Run, describe, flatten
 from blockformer.training.shards import MANIFEST, Shards
+
+if TYPE_CHECKING:
+    from blockformer.distributed.tracking import MlflowTracker
 
 DISK_GB = 8.0
 FREE_SHARE = 0.8
@@ -55,7 +60,7 @@ def train_on_ray(
     run.check()
     shards, window = plan_shards(run, shards_root or run.folder / "shards", disk_gb * GB)
     if (last := run.latest()) and last.step == last.steps:
-        with run.claimed(), tracked(run.folder) as tracker:
+        with run.claimed(), _tracked(run) as tracker:
             print(f"The run in {run.folder} has already finished.", file=sys.stderr)
             _log_settings(tracker, run, shards)
             _log_results(tracker, run)
@@ -116,7 +121,7 @@ def plan_shards(run: Run, root: Folder, budget: float) -> tuple[Shards, int | No
 def _supervise(job: Job, supply: Supply) -> None:
     run, bar = job.run, progress_bar()
     # The workers start while MLflow sets up its database.
-    with Attempts(job) as attempts, tracked(run.folder) as tracker, bar:
+    with Attempts(job) as attempts, _tracked(run) as tracker, bar:
         _log_settings(tracker, run, job.shards)
         task, shown = (
             bar.add_task("Training", total=run.config.epochs * run.config.data.train_batches),
@@ -137,13 +142,19 @@ def _supervise(job: Job, supply: Supply) -> None:
         _log_results(tracker, run)
 
 
-def _log_settings(tracker: MlflowTracker, run: Run, shards: Shards) -> None:
+def _tracked(run: Run) -> AbstractContextManager["MlflowTracker"]:
+    from blockformer.distributed.tracking import tracked  # MLflow loads while the workers start.
+
+    return tracked(run.folder)
+
+
+def _log_settings(tracker: "MlflowTracker", run: Run, shards: Shards) -> None:
     tracker.log_params(flatten(run.config))
     tracker.log_file("config.json", run.config.model_dump_json(indent=1).encode())
     tracker.log_file(MANIFEST, json.dumps(shards.manifest(), indent=1).encode())
 
 
-def _log_results(tracker: MlflowTracker, run: Run) -> None:
+def _log_results(tracker: "MlflowTracker", run: Run) -> None:
     tracker.log_history(run.history())
     tracker.log_file("curves.png", learning_curves(run.history()))
     tracker.log_file(FILE_NAME, run.folder.read(FILE_NAME))

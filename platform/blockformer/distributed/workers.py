@@ -1,4 +1,4 @@
-"""The parts of a training job that run on the cluster: Ray Train's workers, and the actor above them."""
+"""What each of Ray Train's workers does."""
 
 import os
 import socket
@@ -11,9 +11,8 @@ from typing import Any
 import ray
 import ray.train
 import torch
-from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch import get_device
 from torch import distributed
 
 from blockformer.distributed import metrics
@@ -30,7 +29,6 @@ PULSE_SECONDS = 0.25
 SHARD_PATIENCE_SECONDS = 120
 """Longer than it takes to replace a dead actor. After that a worker simulates the shard itself."""
 GROUP_TIMEOUT = timedelta(minutes=10)
-SCRATCH = ".ray-train"
 
 
 @dataclass(frozen=True)
@@ -39,57 +37,6 @@ class Job:
     shards: Shards
     workers: int
     on_gpu: bool
-
-
-class Supervisor:
-    """An actor that runs Ray Train and knows how far it is. Killing it ends the workers too."""
-
-    def __init__(self) -> None:
-        self.step: int | None = None
-        self.saved = 0
-
-    def fit(self, job: Job, resume: Saved | None) -> Exception | None:
-        """One attempt. Returns the failure if another attempt could help, and raises it otherwise."""
-        self.step, me = None, ray.get_runtime_context().current_actor
-        scratch = job.run.folder / SCRATCH
-        trainer = TorchTrainer(
-            lambda: _work(job, resume, me),
-            torch_config=_OwnGroup(),
-            scaling_config=ray.train.ScalingConfig(
-                num_workers=job.workers,
-                use_gpu=job.on_gpu,
-                # A GPU worker asks for no CPU, so that simulation actors can never lock it out.
-                resources_per_worker={"GPU": 1} if job.on_gpu else {"CPU": 1},
-            ),
-            run_config=ray.train.RunConfig(uuid.uuid4().hex, scratch.path, storage_filesystem=scratch.system),
-        )
-        try:
-            trainer.fit()
-        except ray.train.TrainingFailedError as failure:
-            for error in getattr(failure, "worker_failures", {}).values():
-                if isinstance(error, InputError | FloatingPointError):
-                    raise InputError(str(error)) from None
-            return RuntimeError(str(failure))
-        return None
-
-    def report(self, step: int, saved: int) -> None:
-        self.step, self.saved = step, max(saved, self.saved)
-
-    def progress(self) -> tuple[int | None, int]:
-        """The step, which is None until the workers have started, and the step of the last checkpoint."""
-        return self.step, self.saved
-
-
-class _NoSetup(Backend):
-    share_cuda_visible_devices = True
-
-
-class _OwnGroup(TorchConfig):
-    """Leaves the process group to `_join_group`. The usual one listens on every interface, unguarded."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _NoSetup
 
 
 def _join_group(rank: int, world: int, device: torch.device) -> None:
@@ -108,7 +55,7 @@ def _store(rank: int, world: int) -> distributed.Store:
     return distributed.TCPStore(host, port, world, rank == 0, GROUP_TIMEOUT, master_listen_fd=listener)
 
 
-def _work(job: Job, resume: Saved | None, supervisor: Any) -> None:
+def work(job: Job, resume: Saved | None, supervisor: Any) -> None:
     if job.on_gpu and not torch.cuda.is_available():
         raise InputError(
             "A worker's torch cannot use its GPU. Install a CUDA build there, or use --device cpu."
@@ -117,6 +64,8 @@ def _work(job: Job, resume: Saved | None, supervisor: Any) -> None:
     require_visible(run.folder, RUN_FILE)
     torch.set_num_threads(1)  # A worker has one CPU, whatever OMP_NUM_THREADS says.
     device = get_device() if job.on_gpu else torch.device("cpu")
+    if job.on_gpu:
+        torch.cuda.set_device(device)
     if job.workers > 1:
         _join_group(rank, job.workers, device)
     feed = ShardFeed(job.shards, SHARD_PATIENCE_SECONDS, rank, job.workers, pin_memory=job.on_gpu)

@@ -58,7 +58,7 @@ def save_figure(out: Path, name: str, draw: Callable[["Figure"], object]) -> Pic
             for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
                 with atomic_path(out / f"{name}.{suffix}") as partial:
                     figure.savefig(partial, metadata=metadata)
-                figure.set_layout_engine("none")  # Laid out once, for both files.
+                figure.set_layout_engine(None)  # Laid out once. With "none", each file is drawn twice.
         png = base64.b64encode((out / f"{name}.png").read_bytes()).decode()
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"

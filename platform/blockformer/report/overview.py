@@ -53,7 +53,7 @@ def _layout(figure: Figure, calls: Sequence[Call]) -> list[Axes]:
     else:
         rows, pile = max(side, len(calls) * ROW), (margin, below + 0.25)
     height = max(below, HEAD + rows + FOOT, pile[1] + PILE + FOOT)
-    figure.set(figheight=height, layout_engine="none")
+    figure.set(figheight=height, layout_engine=None)
     boxes = [(margin, HEAD, side, side), (right, HEAD, COLUMN, rows), (*pile, PILE, PILE)]
     return [figure.add_axes((x / WIDTH, 1 - (y + h) / height, w / WIDTH, h / height)) for x, y, w, h in boxes]
 
