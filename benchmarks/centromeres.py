@@ -8,7 +8,6 @@ python benchmarks/centromeres.py simulators
 import io
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -18,17 +17,11 @@ import h5py
 import numpy as np
 import pandas as pd
 from genomes import write_genome
-from measure import BLOCKFORMER, measure
+from measure import BLOCKFORMER, measure, timed
 
 from blockformer import find_centromeres
 from blockformer.simulation.counts import CountSimulator
 from blockformer.simulation.paper import PaperSimulator
-
-
-def seconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
 
 
 @click.group(help=__doc__)
@@ -41,7 +34,7 @@ def main() -> None:
 def maps(paths: tuple[str, ...]) -> None:
     """A warm Python call, and the whole command against importing torch. Medians."""
     for path in paths:
-        warm = median([seconds(partial(find_centromeres, path)) for _ in range(12)][1:])
+        warm = median([timed(partial(find_centromeres, path)) for _ in range(12)][1:])
         commands = [(BLOCKFORMER, "centromeres", path), (sys.executable, "-c", "import torch")]
         ours, torch = np.median([[measure(*command).seconds for command in commands] for _ in range(3)], 0)
         print(f"{path}: warm {warm:.3f} s; command {ours:.2f} s, {ours / torch:.2f}x import torch")
@@ -76,7 +69,7 @@ def simulators() -> None:
             started = time.perf_counter()
             values = simulator.simulate(rng, 128).arrays["values"]
             whole += time.perf_counter() - started
-            bare += seconds(partial(draw, values))
+            bare += timed(partial(draw, values))
             pixels += values.size
         print(f"{simulator.kind}: {whole / pixels * 1e9:.1f} ns a pixel, {whole / bare:.2f}x the bare draws")
 

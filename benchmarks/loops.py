@@ -8,20 +8,16 @@ chromosight needs an environment of its own; PATH is its executable.
 """
 
 import logging
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import click
 import cooler
 import numpy as np
 import pandas as pd
+from measure import BLOCKFORMER, measure
 
 from blockformer.loops.matching import agreement
 from blockformer.loops.request import THRESHOLD
@@ -144,16 +140,6 @@ def real(folder: Path, chromosight: str, model: str) -> None:
     )
 
 
-def measured(command: list) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak GB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{command} failed.")
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
-
-
 def write_long_chromosome(path: Path) -> None:
     """250 Mb at 5 kb, with contacts up to 3 Mb apart, and weights: `cooler balance` would take minutes."""
     simulator = CisSimulator(depth=(8, 8), dot_width=(2, 2), dot_share=(0.5, 0.5), loopless=0)
@@ -173,20 +159,18 @@ def speed(folder: Path, chromosight: str, model: str) -> None:
     """Whole commands, start-up included."""
     with tempfile.TemporaryDirectory() as scratch:
         long = Path(scratch) / "long.cool"
-        # A child starts with its parent's peak memory, so the simulation is kept out of this process.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(write_long_chromosome, long).result()
+        write_long_chromosome(long)
         short = balanced_copy(folder / "map.cool", Path(scratch))
         for title, path, repeats in ((folder.name, short, 3), ("250 Mb at 5 kb", long, 1)):
             commands = {
-                "blockformer": [sys.executable, "-m", "blockformer", "loops", path, "--model", model],
+                "blockformer": [BLOCKFORMER, "loops", path, "--model", model],
                 "chromosight": peer_command(chromosight, path),
             }
             best = {
-                tool: min(measured(command) for _ in range(repeats)) for tool, command in commands.items()
+                tool: min(measure(*command)[:3] for _ in range(repeats)) for tool, command in commands.items()
             }
             best["ratio"] = np.divide(best["chromosight"], best["blockformer"])
-            show(title, {k: dict(zip(("wall s", "CPU s", "GB"), v, strict=True)) for k, v in best.items()})
+            show(title, {k: dict(zip(("wall s", "CPU s", "MB"), v, strict=True)) for k, v in best.items()})
 
 
 if __name__ == "__main__":

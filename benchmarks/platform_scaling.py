@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 import torch
+from measure import timed, tree_bytes
 
 from blockformer.distributed.runtime import cluster
 from blockformer.distributed.shards import simulate
@@ -42,9 +43,7 @@ def cores(root: Folder) -> None:
     shards, samples = Shards.under(root / "cores", config.data), 96 * config.data.batch_size
 
     def rate(name: str, samples: int, work: Callable[[], object]) -> None:
-        started = time.process_time()
-        work()
-        show(f"{name}, per core", f"{samples / (time.process_time() - started):,.0f} samples/s")
+        show(f"{name}, per core", f"{samples / timed(work, time.process_time):,.0f} samples/s")
 
     rate("simulating", samples, lambda: [shards.write(shard) for shard in shards.of("train")])
     rate("reading", samples, lambda: sum(map(len, ShardFeed(shards)("train", range(96)))))
@@ -153,8 +152,7 @@ def memory(root: Folder) -> None:
             while not job.done():
                 time.sleep(1)
                 with suppress(psutil.Error, FileNotFoundError):
-                    everyone = [psutil.Process(), *psutil.Process().children(recursive=True)]
-                    peak = max(peak, sum(process.memory_full_info().pss for process in everyone))
+                    peak = max(peak, tree_bytes())
                     disk = max(disk, sum(f.stat().st_size for f in Path(run.folder.path).rglob("*.arrow")))
         job.result()
         peaks.append(peak)

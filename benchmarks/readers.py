@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse
+from measure import timed
 from pyarrow import csv
 
 from blockformer.maps.read import read_map
@@ -75,12 +76,6 @@ def ours(path: Path) -> int:
     return sum(len(chunk.counts) for chunk in read_map(path, resolution=BIN_SIZE, progress=False).pixels())
 
 
-def seconds(call: Callable[[], object]) -> float:
-    start = time.process_time()
-    call()
-    return time.process_time() - start
-
-
 def main(root: Path) -> None:
     print("format\tmap\tpixels\tlibrary\tlibrary_ms\tours_ms\tratio")
     for name, (n_bins, runs) in MAPS.items():
@@ -88,7 +83,10 @@ def main(root: Path) -> None:
             write_files(root / name, n_bins)
         for kind, (library, theirs) in LIBRARIES.items():
             path = root / name / f"map.{kind}"
-            times = [[seconds(partial(read, path)) for read in (theirs, ours)] for _ in range(runs)]
+            times = [
+                [timed(partial(read, path), time.process_time) for read in (theirs, ours)]
+                for _ in range(runs)
+            ]
             base, own = np.min(times, axis=0) * 1000
             print(
                 f"{kind}\t{name}\t{ours(path)}\t{library}\t{base:.0f}\t{own:.0f}\t{own / base:.2f}",

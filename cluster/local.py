@@ -15,16 +15,9 @@ from pathlib import Path
 
 import click
 
+from blockformer.distributed import privacy
+
 ROOT = Path(__file__).resolve().parents[1]
-PRIVATE = {
-    "RAY_AUTH_MODE": "token",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps every listener on loopback.
-    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    "RAY_enable_worker_prestart": "0",  # Such workers lack a job's runtime environment, and are never used.
-    "RAY_prestart_worker_first_driver": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "",
-}
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -69,12 +62,12 @@ def _prepare(temp: Path) -> None:
     (temp / "token").write_text(secrets.token_hex(32))
     for name in ("RAY_ADDRESS", "RAY_AUTH_TOKEN"):
         os.environ.pop(name, None)
-    os.environ.update(PRIVATE, RAY_AUTH_TOKEN_PATH=str(temp / "token"), RAY_TMPDIR=str(temp))
+    os.environ.update(privacy.ENVIRONMENT, RAY_AUTH_MODE="token")
+    os.environ.update(RAY_AUTH_TOKEN_PATH=str(temp / "token"), RAY_TMPDIR=str(temp))
     # So that a job's `python`, `jobs/train.py` and `--out runs/x` mean what they do without Ray.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     os.chdir(ROOT)
-    # Without this file, a head asks cloud metadata addresses what it runs on.
-    with suppress(FileExistsError), (Path.home() / "ray_bootstrap_config.yaml").open("x") as file:
+    with suppress(FileExistsError), (Path.home() / privacy.BOOTSTRAP_FILE).open("x") as file:
         file.write("{}\n")
 
 

@@ -18,10 +18,11 @@ class Genome:
     centromeres: tuple
     bin_size: int
     rate: np.ndarray
+    labels: tuple = ()
 
     @property
     def names(self):
-        return [f"chr{index + 1}" for index in range(len(self.lengths))]
+        return list(self.labels) or [f"chr{index + 1}" for index in range(len(self.lengths))]
 
     @property
     def offsets(self):
@@ -32,6 +33,9 @@ class Genome:
 
     def bin(self, index, position):
         return int(self.offsets[index] + position // self.bin_size)
+
+    def named(self, names):
+        return replace(self, labels=tuple(names))
 
     def times(self, factor):
         return replace(self, rate=self.rate * factor)
@@ -59,6 +63,11 @@ class Genome:
         bin1, bin2 = np.nonzero(np.triu(counts))
         bins = cooler.binnify(pd.Series(self.lengths, self.names), self.bin_size)
         cooler.create_cooler(str(path), bins, {"bin1_id": bin1, "bin2_id": bin2, "count": counts[bin1, bin2]})
+        return path
+
+    def write_bed(self, path):
+        rows = zip(self.names, self.centromeres, strict=True)
+        path.write_text("".join(f"{name}\t{at - 60}\t{at + 60}\n" for name, at in rows))
         return path
 
 

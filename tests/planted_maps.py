@@ -1,8 +1,10 @@
 """Maps with known answers for the scoring jobs, made without the training simulators."""
 
-import cooler
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
+
+from planted import genome
 
 BIN = 10_000
 LENGTHS = {"01": 600_000, "NA": 900_000, "chr3": 750_000, "chr4": 1_100_000, "chr5": 500_000}
@@ -14,18 +16,13 @@ def write_map(path, seed):
     """A cooler file, and beside it a BED file of its centromeres. Returns their positions by name."""
     rng = np.random.default_rng(seed)
     centromeres = {name: int(length * rng.uniform(0.25, 0.75)) for name, length in LENGTHS.items()}
-    bins = cooler.binnify(pd.Series(LENGTHS), BIN).astype({"chrom": str})
-    chrom, middle = bins["chrom"].to_numpy(object), (bins["start"].to_numpy() + BIN / 2) / BIN
-    offset = middle - bins["chrom"].map(centromeres).to_numpy() / BIN
-    trans = 3 * (1 + 12 / (1 + np.hypot(offset[:, None], offset) / 4) ** 2)
-    dot = np.exp(-((middle[:, None] - LOOP_BINS[0]) ** 2 + (middle - LOOP_BINS[1]) ** 2) / 2.4)
-    cis = 2000 / (1 + np.abs(middle[:, None] - middle)) * (1 + 4 * dot)
-    counts = np.triu(rng.poisson(np.where(chrom[:, None] == chrom, cis, trans)))
-    first, second = np.nonzero(counts)
+    made = genome([*LENGTHS.values()], [*centromeres.values()], bin_size=BIN, depth=6).named(LENGTHS)
+    place = np.concatenate([np.arange(length // BIN) + 0.5 for length in LENGTHS.values()])
+    dot = np.exp(-((place[:, None] - LOOP_BINS[0]) ** 2 + (place - LOOP_BINS[1]) ** 2) / 2.4)
+    cis = block_diag(*(np.ones((length // BIN,) * 2) for length in LENGTHS.values()))
     path.parent.mkdir(parents=True, exist_ok=True)
-    pixels = pd.DataFrame({"bin1_id": first, "bin2_id": second, "count": counts[first, second]})
-    cooler.create_cooler(str(path), bins, pixels)
-    path.with_suffix(".bed").write_text("".join(f"{k}\t{v - 60}\t{v + 60}\n" for k, v in centromeres.items()))
+    made.times(1 + 4 * dot * cis).write_cool(path, seed)
+    made.write_bed(path.with_suffix(".bed"))
     return centromeres
 
 

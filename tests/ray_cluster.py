@@ -11,10 +11,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import ray  # noqa: F401 (it brings its own psutil)
-
-# isort: split
 import psutil
+
+from blockformer.distributed import privacy
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -83,13 +82,8 @@ class Head:
             "HOME": str(self.temp),
             "RAY_TMPDIR": str(self.temp),
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_enable_worker_prestart": "0",
-            "RAY_prestart_worker_first_driver": "0",
             "RAY_worker_niceness": "0",
-            "GLOO_SOCKET_IFNAME": "lo",
+            **privacy.ENVIRONMENT,
             **(env or {}),
         }
         self.env = self.node_env | {"RAY_ADDRESS": self.address}

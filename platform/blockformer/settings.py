@@ -33,3 +33,12 @@ class Settings(BaseModel):
                 section = section[parent]
             section[name] = value
         return self.parse(values)
+
+
+def flatten(settings: Settings | dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted names that `--set` takes."""
+    values = settings.model_dump(mode="json") if isinstance(settings, Settings) else settings
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat

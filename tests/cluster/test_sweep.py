@@ -13,10 +13,11 @@ from blockformer.model.store import load_model
 from blockformer.report.tables import rows_to_tsv
 from blockformer.simulation.paper import PaperSimulator
 from blockformer.training.folder import Folder
-from blockformer.training.sweep import Sweep, ranked, read_ledger
+from blockformer.training.sweep import Sweep, read_ledger
 from blockformer.training.sweep_config import SweepConfig
 from blockformer.training.sweep_search import Trial
 from blockformer.training.sweep_suite import Suite, score
+from blockformer.training.sweep_table import ranked
 from blockformer.training.sweep_trial import Progress
 
 

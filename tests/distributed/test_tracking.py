@@ -6,6 +6,7 @@ from blockformer.distributed.tracking import tracked
 from blockformer.errors import InputError
 from blockformer.training.folder import Folder
 from ray_cluster import free_port
+from training_runs import mlflow_runs
 
 pytestmark = pytest.mark.ray
 ROWS = [{"step": 1, "loss": 3.0}, {"step": 2, "loss": 2.0}, {"step": 3, "loss": 1.0}]
@@ -48,3 +49,14 @@ def test_an_absent_server_is_explained_without_its_password(tmp_path, monkeypatc
     with pytest.raises(InputError, match="MLFLOW_TRACKING_URI") as refusal, tracked(Folder.at(tmp_path)):
         pass
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_folder_that_was_deleted_can_be_used_again_by_the_same_process(tmp_path, new_store):
+    folder = Folder.at(tmp_path / "run")
+    for value in (1, 2):
+        uri = new_store(folder.local)
+        with tracked(folder) as tracker:
+            tracker.log_metrics({"value": value})
+        [run] = mlflow_runs(uri, "run")[1]
+        assert run.data.metrics == {"value": value}
+        folder.clear()

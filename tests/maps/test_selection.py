@@ -82,7 +82,6 @@ def test_overrides():
     sizes = YEAST | {"chrM": 85_000}
     assert chosen(sizes, chroms=["chrM", "II", "I"], exclude=["I"])[0] == ["II", "chrM"]
     assert chosen(sizes, exclude="III")[1] == {"III": "left out by --exclude", "chrM": "organelle"}
-    assert chosen(sizes, chroms=["I"], at_least=1)[0] == ["I"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The network's reading of a map: each chromosome's peaks, and a closer look at the chosen ones."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from blockformer.centromeres.overview import Overview
 from blockformer.centromeres.result import Evidence
 from blockformer.model.base import Inputs, Network
 from blockformer.model.heads import CELLS_PER_BIN
+from blockformer.model.threads import map_on_threads
 
 PEAK_RADIUS = 2.5
 """Probability within this many bins belongs to one peak."""
@@ -38,14 +38,7 @@ def read_rows(network: Network, overview: Overview) -> list[Evidence]:
             probability[:] = network(Inputs.of(overview.row(index)))[0, :-1].exp().numpy()
         return Evidence(overview.dense.bin_size / CELLS_PER_BIN, probability)
 
-    # A row is too small to share between threads, so each thread takes whole rows. The result then
-    # does not depend on the number of cores either.
-    threads = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return list(pool.map(read, range(len(overview.sequences))))
-    finally:
-        torch.set_num_threads(threads)
+    return map_on_threads(read, range(len(overview.sequences)))
 
 
 def find_peaks(evidence: Evidence) -> list[Peak]:

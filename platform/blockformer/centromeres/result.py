@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Status = Literal["called", "uncertain", "no_signal", "skipped"]
+COORDINATES = ("position", "low", "high")
 
 
 class Call(NamedTuple):
@@ -46,5 +47,5 @@ class Centromeres:
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        types = {"position": "Int64", "low": "Int64", "high": "Int64", "confidence": "float64"}
+        types = dict.fromkeys(COORDINATES, "Int64") | {"confidence": "float64"}
         return pd.DataFrame(self.calls, columns=Call._fields).astype(types)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 out_option = click.option(
     "--out", metavar="DIR", help="A folder or an s3:// address.  [default: runs/PRESET]"
 )
+device_option = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto prefers GPUs."
+)
 actors_option = click.option(
     "--actors", type=click.IntRange(1), help="The most simulation actors.  [default: one for each free CPU]"
 )
@@ -49,7 +52,7 @@ def resolve(preset: str, config_file: Path | None, changes: tuple[str, ...]) -> 
 
     config = presets.preset(preset)
     dotted = _dotted(read_settings(config_file), config.model_dump()) if config_file else {}
-    for key, value in map(_change, changes):
+    for key, value in map(parse_change, changes):
         dotted.pop(key, None)  # Changes apply in order.
         dotted[key] = value
     words = [
@@ -90,7 +93,7 @@ def _dotted(values: dict[str, Any], base: dict[str, Any], prefix: str = "") -> d
     return flat
 
 
-def _change(text: str) -> tuple[str, Any]:
+def parse_change(text: str) -> tuple[str, Any]:
     key, found, value = text.partition("=")
     if not found:
         raise InputError(f"--set {text} has no value. Write KEY=VALUE, as in model.width=32.")

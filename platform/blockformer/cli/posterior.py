@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from blockformer.cli._jobs import _change
+from blockformer.cli._jobs import parse_change
 from blockformer.cli._maps import map_options, selection_options
 from blockformer.errors import InputError
+from blockformer.posterior.settings import METHODS
 
 if TYPE_CHECKING:
     from blockformer.training.folder import Folder
-
-METHODS = ("abc-pearson", "abc-cnn", "abc-transf", "npe-cnn", "npe-transf")
 
 
 @click.command()
@@ -75,7 +74,7 @@ def command(
     from blockformer.report.posterior import diagnostics, track_posterior, write_posterior
     from blockformer.report.tables import to_tsv
 
-    settings = configure(model, {"method": method, "seed": seed} | dict(map(_change, changes)))
+    settings = configure(model, {"method": method, "seed": seed} | dict(map(parse_change, changes)))
     contact_map = read_map(path, chroms=chroms, **reading)
     selection = select(contact_map, chroms, exclude)
     annotation = None if truth is None else read_centromeres(truth, contact_map.names)

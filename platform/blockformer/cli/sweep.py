@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from blockformer.cli._jobs import _change, read_settings, refuse_idle_options
+from blockformer.cli._jobs import device_option, parse_change, read_settings, refuse_idle_options
 from blockformer.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,9 +31,7 @@ WITH_RAY = ("parallel", "cpus", "gpus")
     help="Change the sweep (trials=20, suite.maps=100) or every trial (data.train_batches=500).",
 )
 @click.option("--out", metavar="DIR", help="A folder or an s3:// address.  [default: runs/sweep-PRESET]")
-@click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto prefers GPUs."
-)
+@device_option
 @click.option(
     "--parallel", type=click.IntRange(1), help="The most trials at a time.  [default: all that fit]"
 )
@@ -96,11 +94,11 @@ def command(
 
 
 def _config(file: Path, changes: tuple[str, ...]) -> "SweepConfig":
-    from blockformer.training.run import flatten
+    from blockformer.settings import flatten
     from blockformer.training.sweep_config import SweepConfig
 
     values = read_settings(file)
-    for key, value in map(_change, changes):
+    for key, value in map(parse_change, changes):
         path = key.split(".")
         if path[0] not in SweepConfig.model_fields:
             path = ["fixed", *path]

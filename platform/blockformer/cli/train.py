@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from blockformer.cli._jobs import actors_option, config_options, out_option, refuse_idle_options, resolve
+from blockformer.cli._jobs import (
+    actors_option,
+    config_options,
+    device_option,
+    out_option,
+    refuse_idle_options,
+    resolve,
+)
 
 WITH_RAY = ("workers", "actors", "disk", "shards")
 
@@ -12,9 +19,7 @@ WITH_RAY = ("workers", "actors", "disk", "shards")
 @click.command()
 @config_options
 @out_option
-@click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto prefers GPUs."
-)
+@device_option
 @click.option(
     "--workers", type=click.IntRange(1), help="DDP workers.  [default: every GPU, or half of the CPUs]"
 )

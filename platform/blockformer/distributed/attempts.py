@@ -66,7 +66,8 @@ class Attempts:
         self.resumed = self.step = self.saved = resume.step if resume else 0
         if resume:
             print(f"Resuming from step {resume.step} of {resume.steps}.", file=sys.stderr)
-        self.supervisor = Supervisor.options(scheduling_strategy=on_node()).remote()  # type: ignore[attr-defined]
+        actor = Supervisor.options(max_concurrency=2, scheduling_strategy=on_node())  # type: ignore[attr-defined]
+        self.supervisor = actor.remote()
         job, pickled = self.job, cloudpickle.dumps(partial(work, self.job, resume))
         self.fit = self.supervisor.fit.remote(pickled, job.run.folder, job.workers, job.on_gpu)
         self.last_fitted = self.last_note = time.monotonic()

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from blockformer.distributed.mapping import mapped
 from blockformer.distributed.runtime import capacity, cluster
 from blockformer.errors import InputError
-from blockformer.posterior.executor import Executor, Task, one_thread
+from blockformer.model.threads import one_thread
+from blockformer.posterior.executor import Executor, Task
 from blockformer.posterior.problem import Arrays
 
 BLOCKS_PER_CPU = 8

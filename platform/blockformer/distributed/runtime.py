@@ -6,7 +6,6 @@ import os
 import secrets
 import site
 import socket
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from ray._private import ray_constants, state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import blockformer
+from blockformer.distributed import privacy
 from blockformer.distributed.allocation import allowed_cpus
 from blockformer.distributed.storage import JOB_VARIABLE
 from blockformer.errors import InputError
@@ -35,6 +35,10 @@ _TOKEN = secrets.token_hex(32)  # One for the process, because Ray caches the fi
 class Capacity:
     cpus: int
     gpus: int
+
+    def on_gpu(self, device: str) -> bool:
+        """Whether a job uses GPUs, for the `--device` that was chosen."""
+        return device == "cuda" or (device == "auto" and self.gpus > 0)
 
     def require(self, what: str, cpus: float = 0, gpus: float = 0) -> None:
         """Ray would wait for ever on a request that cannot be met."""
@@ -122,17 +126,9 @@ def _joined(address: str) -> Iterator[None]:
 def _embedded(options: dict[str, Any]) -> Iterator[None]:
     """A private cluster: on loopback, behind a random token, silent, and gone without trace afterwards."""
     root = socket_root(os.environ.get("RAY_TMPDIR"))
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    private = {
+    private = privacy.ENVIRONMENT | {
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps every listener on loopback.
-        "RAY_enable_worker_prestart": "0",  # Such workers lack our runtime environment, and are never used.
-        "RAY_prestart_worker_first_driver": "0",
         "RAY_worker_niceness": "0",  # Ray's 15 would let any other program starve the training.
-        "GLOO_SOCKET_IFNAME": loopback,
-        "NCCL_SOCKET_IFNAME": loopback,
         "PYTHONUSERBASE": site.getuserbase(),  # Otherwise it would move with HOME.
     }
     home, here = str(Path.home()), capacity()
@@ -141,8 +137,7 @@ def _embedded(options: dict[str, Any]) -> Iterator[None]:
         patch.dict(os.environ, private | {"RAY_TMPDIR": temp, EMBEDDED: temp, "HOME": temp}),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process read the variable at import.
     ):
-        # A head asks cloud metadata addresses what it runs on, unless its HOME holds this file.
-        Path(temp, "ray_bootstrap_config.yaml").write_text("{}")
+        Path(temp, privacy.BOOTSTRAP_FILE).write_text("{}")
         defaults = {
             "num_cpus": here.cpus,
             "num_gpus": here.gpus,

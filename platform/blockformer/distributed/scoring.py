@@ -61,8 +61,7 @@ def score_maps(sources: Sequence[Source], request: Request, folder: Folder, spre
 def _earlier(folder: Folder, request: Request) -> list[str]:
     """The maps of the last job in the folder. A folder with other results is refused."""
     if not folder.has(RECORD):
-        if taken := {*FILES, PARTS}.intersection(folder.names()):
-            raise InputError(f"{folder} already holds {min(taken)}. Choose another --out.")
+        folder.require_absent([*FILES, PARTS])
         return []
     saved = folder.read_json(RECORD, FORMAT_VERSION)
     if changed := [name for name, value in request.settings().items() if saved.get(name) != value]:

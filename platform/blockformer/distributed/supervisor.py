@@ -25,7 +25,7 @@ ENVIRONMENT = {
 """Of this actor, and so of the controller and the workers."""
 
 
-@ray.remote(num_cpus=0, max_concurrency=2, runtime_env={"env_vars": ENVIRONMENT})
+@ray.remote(num_cpus=0, runtime_env={"env_vars": ENVIRONMENT})
 class Supervisor:
     """An actor that runs Ray Train and knows how far it is. Killing it ends the workers too."""
 

@@ -21,7 +21,7 @@ from blockformer.distributed.tracking import MlflowTracker, tracked
 from blockformer.distributed.trials import progress_of, scheduler, trainable
 from blockformer.errors import InputError
 from blockformer.model.store import FILE_NAME
-from blockformer.training.run import flatten
+from blockformer.settings import flatten
 from blockformer.training.sweep import RESULTS, Sweep
 from blockformer.training.sweep_search import Trial
 from blockformer.training.sweep_trial import Progress
@@ -51,7 +51,7 @@ def sweep_on_ray(
     """Run or resume `sweep`. Each trial has `cpus` CPUs and, on a GPU, the share `gpus` of one."""
 
     def resources(room: Capacity) -> dict[str, float]:
-        on_gpu = device == "cuda" or (device == "auto" and room.gpus > 0)
+        on_gpu = room.on_gpu(device)
         room.require("a trial", cpus=cpus, gpus=gpus * on_gpu)
         return {"CPU": cpus, "GPU": gpus} if on_gpu else {"CPU": cpus}
 

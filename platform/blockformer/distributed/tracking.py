@@ -30,8 +30,12 @@ from blockformer.training.folder import Folder
 FORMAT_VERSION = 1
 DATABASE, ARTIFACTS, IDENTITY = "mlflow/mlflow.db", "mlflow/artifacts", "tracking.json"
 KEY_TAG = "blockformer.key"
-IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
-"""MLflow's own defaults take four minutes to give up on a server."""
+DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # MLflow's own take four minutes to give up on a server.
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # A kept connection would outlive a deleted database.
+}
 
 
 @dataclass
@@ -83,7 +87,7 @@ def tracked(folder: Folder, name: str | None = None) -> Iterator[MlflowTracker]:
     if not folder.has(IDENTITY):
         folder.write_json(IDENTITY, FORMAT_VERSION, {"key": uuid.uuid4().hex})
     key = hashlib.sha256(str(folder.read_json(IDENTITY, FORMAT_VERSION)).encode()).hexdigest()[:32]
-    for variable, value in (IMPATIENT | {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}).items():
+    for variable, value in DEFAULTS.items():
         os.environ.setdefault(variable, value)
     server = os.environ.get("MLFLOW_TRACKING_URI")
     with nullcontext(server) if server else local_store(folder) as uri:

@@ -22,9 +22,10 @@ from blockformer.distributed.supervisor import SCRATCH
 from blockformer.distributed.workers import Job
 from blockformer.errors import InputError
 from blockformer.model.store import FILE_NAME
+from blockformer.settings import flatten
 from blockformer.training.curves import learning_curves
 from blockformer.training.folder import Folder
-from blockformer.training.run import Run, describe, flatten
+from blockformer.training.run import Run, describe
 from blockformer.training.shards import MANIFEST, Shards
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ def plan_workers(
     room: Capacity, now: Capacity, batch_size: int, workers: int | None, device: str
 ) -> tuple[int, bool]:
     """How many workers, and whether they use GPUs. By default: all GPUs, or half the CPUs, of `now`."""
-    on_gpu = device == "cuda" or (device == "auto" and room.gpus > 0)
+    on_gpu = room.on_gpu(device)
     if workers is None:
         most = min(now.gpus if on_gpu else now.cpus // 2, batch_size // SAMPLES_PER_WORKER)
         workers = max(count for count in range(1, max(most, 1) + 1) if batch_size % count == 0)

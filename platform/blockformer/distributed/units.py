@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import blockformer
 from blockformer.centromeres.pipeline import call_centromeres
 from blockformer.distributed.manifest import Source
-from blockformer.errors import InputError
+from blockformer.errors import InputError, reason
 from blockformer.loops.pipeline import Search, plan_search
 from blockformer.maps.read import read_map
 from blockformer.maps.readers.text import readable
@@ -51,7 +51,7 @@ class Request:
             request = cls(loops, refine, str(folder), folder.read(FILE_NAME))
         else:
             request = cls(loops, refine, model, load_model(model).path.read_bytes())
-        with request._model() as path:
+        with request.model_path() as path:
             if (getattr(load_model(path).network.config, "head", None) == "loop") != loops:
                 raise InputError(
                     f"The model {request.model} does not find {'loops' if loops else 'centromeres'}. "
@@ -79,13 +79,12 @@ class Request:
                 raise InputError(f"A node does not see {unit.source.file}. Put it on a shared file system.")
             answer = self._loops(unit) if self.loops else self._centromeres(unit.source)
         except Exception as error:
-            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            return {"error": kind + str(error)}
+            return {"error": reason(error)}
         return answer | {"seconds": time.perf_counter() - started}
 
     def _centromeres(self, source: Source) -> Answer:
         contact_map = read_map(source.path, progress=False, **_reading(source))
-        with self._model() as model:
+        with self.model_path() as model:
             result = call_centromeres(contact_map, model=model, refine=self.refine)
         calls = result.table()
         rows = calls.astype(object).where(calls.notna(), None).to_numpy().tolist()
@@ -101,7 +100,7 @@ class Request:
         }
 
     @contextmanager
-    def _model(self) -> Iterator[str]:
+    def model_path(self) -> Iterator[str]:
         shipped = SHIPPED / f"{self.model}.safetensors"
         if shipped.is_file() and shipped.read_bytes() == self.weights:
             yield self.model
@@ -118,7 +117,7 @@ def _reading(source: Source) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _planned(request: Request, source: Source, key: str) -> Search:
     """A worker often gets several chromosomes of one map in a row."""
-    with request._model() as model:
+    with request.model_path() as model:
         return plan_search(source.path, model=model, **_reading(source))
 
 

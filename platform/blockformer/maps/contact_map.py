@@ -26,6 +26,11 @@ PixelSource = Callable[[int, int], Iterator[Pixels]]
 """Yields, in chunks, the pixels with `start <= bin1 < stop`. May be called any number of times."""
 
 
+def bin_offsets(lengths: np.ndarray, bin_size: int) -> np.ndarray:
+    """The first bin of each sequence, then the number of bins."""
+    return np.concatenate([[0], np.cumsum(-(-lengths // bin_size))])
+
+
 @dataclass(frozen=True, eq=False)
 class ContactMap:
     """A symmetric Hi-C map in fixed-size bins. Pixels are streamed, so a large map stays on disk.
@@ -42,8 +47,7 @@ class ContactMap:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        """The first bin of each sequence, then the number of bins."""
-        return np.concatenate([[0], np.cumsum(-(-self.lengths // self.bin_size))])
+        return bin_offsets(self.lengths, self.bin_size)
 
     @property
     def n_bins(self) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blockformer.maps.contact_map import ContactMap
+from blockformer.maps.contact_map import ContactMap, bin_offsets
 
 
 def pool(contact_map: ContactMap, groups: np.ndarray, size: int) -> np.ndarray:
@@ -49,7 +49,7 @@ class DenseMap:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        return np.concatenate([[0], np.cumsum(-(-self.lengths // self.bin_size))])
+        return bin_offsets(self.lengths, self.bin_size)
 
     @cached_property
     def sequence(self) -> np.ndarray:

@@ -49,8 +49,6 @@ def select(
     contact_map: ContactMap,
     chroms: Iterable[str] | None = None,
     exclude: Iterable[str] | None = None,
-    *,
-    at_least: int = 2,
 ) -> Selection:
     """The chromosomes of a map, or exactly `chroms`, without `exclude`. No pixel is read."""
     names = contact_map.names
@@ -65,8 +63,8 @@ def select(
     used = [index for index in range(len(names)) if index not in skipped]
     if len(used) > MAX_USED:
         raise InputError(f"--chroms names {len(used):,} sequences, and the limit is {MAX_USED}. Name fewer.")
-    if len(used) < at_least:
-        raise InputError(_too_few(names, used, skipped, at_least))
+    if len(used) < 2:
+        raise InputError(_too_few(names, used, skipped))
     return Selection(used, dict(sorted(skipped.items())))
 
 
@@ -144,13 +142,9 @@ def _first_scaffold(descending: list[int]) -> int:
     return len(descending)
 
 
-def _too_few(names: Sequence[str], used: list[int], skipped: dict[int, str], at_least: int) -> str:
-    need = (
-        "Centromeres are found from contacts between chromosomes, so at least two are needed"
-        if at_least == 2
-        else f"At least {at_least} must be usable"
-    )
-    if len(names) < at_least:
+def _too_few(names: Sequence[str], used: list[int], skipped: dict[int, str]) -> str:
+    need = "Centromeres are found from contacts between chromosomes, so at least two are needed"
+    if len(names) < 2:
         return f"The map has a single chromosome, {listing(names)}. {need}: give a whole-genome map."
     usable = f"only {listing([names[index] for index in used])}" if used else "none"
     reasons = "; ".join(f"{names[i]}, {reason}" for i, reason in islice(skipped.items(), 3))

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from blockformer.model import loop_features
 from blockformer.model.base import Inputs
 
 FeatureName = Literal["scaled", "trans", "cis"]
+SURROUNDINGS = 5.0
+"""A loop's background is a Gaussian mean with this standard deviation, in bins."""
 
 
 def scaled(inputs: Inputs) -> Tensor:
@@ -32,6 +33,23 @@ def trans(inputs: Inputs) -> Tensor:
     return torch.stack([enrichment, depth, floor.clamp(max=2) - 1, torch.ones_like(floor)], 1)
 
 
+def cis(inputs: Inputs) -> Tensor:
+    """Square windows of counts against `expected`, which is 0 where nothing can be seen.
+
+    The channels are the enrichment over the local background, the same in standard deviations, and the
+    background's own level. Without the background taken out, the domains drown the dots and learning is slow.
+    """
+    values, expected = inputs["values"], inputs["expected"]
+    with torch.autocast(values.device.type, enabled=False):
+        steps = torch.arange(values.shape[1], device=values.device) / SURROUNDINGS
+        blur = torch.exp(-0.5 * (steps - steps[:, None]).square().clamp_max(40))
+        level = (blur @ values @ blur + 1) / (blur @ expected @ blur + 1)
+        background = expected * level
+        enrichment = 2 * torch.log((values + 1) / (background + 1))
+        surprise = torch.asinh((values + 0.375).sqrt() - (background + 0.375).sqrt())
+        return torch.stack([enrichment, surprise, torch.where(expected > 0, level.log() / 3, -0.5)], 1)
+
+
 class Features(NamedTuple):
     compute: Callable[[Inputs], Tensor]
     channels: int
@@ -40,5 +58,5 @@ class Features(NamedTuple):
 FEATURES: dict[FeatureName, Features] = {
     "scaled": Features(scaled, 1),
     "trans": Features(trans, 4),
-    "cis": Features(loop_features.cis, loop_features.CHANNELS),
+    "cis": Features(cis, 3),
 }

@@ -14,7 +14,7 @@ from blockformer.maps.contact_map import ContactMap
 from blockformer.maps.rows import row_arrays
 from blockformer.model.base import Network
 from blockformer.model.cnn import CnnConfig
-from blockformer.posterior.executor import one_thread
+from blockformer.model.threads import one_thread
 from blockformer.posterior.problem import Arrays, Problem
 from blockformer.posterior.rounds import Runner
 from blockformer.posterior.settings import PosteriorSettings

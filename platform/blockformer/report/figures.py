@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from blockformer.errors import reason
 from blockformer.files import atomic_path
 
 if TYPE_CHECKING:
@@ -61,7 +62,6 @@ def save_figure(out: Path, name: str, draw: Callable[["Figure"], object]) -> Pic
                 figure.set_layout_engine(None)  # Laid out once. With "none", each file is drawn twice.
         png = base64.b64encode((out / f"{name}.png").read_bytes()).decode()
     except Exception as error:
-        reason = f"{type(error).__name__}: {error}"
-        logging.getLogger(__name__).warning("The figure %s could not be drawn (%s).", name, reason)
-        return Picture(name, None, reason)
+        logging.getLogger(__name__).warning("The figure %s could not be drawn (%s).", name, reason(error))
+        return Picture(name, None, reason(error))
     return Picture(name, f"data:image/png;base64,{png}")

@@ -84,7 +84,7 @@ def track_posterior(
     import numpy as np
 
     from blockformer.posterior.accuracy import by_round
-    from blockformer.training.run import flatten
+    from blockformer.settings import flatten
 
     tracker.log_params(flatten(posterior.settings))
     rounds = zip(*(marginal.rounds for marginal in posterior.marginals), strict=True)

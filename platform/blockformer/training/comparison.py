@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from blockformer.errors import InputError
+from blockformer.settings import flatten
 from blockformer.training.config import TrainConfig
 from blockformer.training.folder import Folder
-from blockformer.training.run import FORMAT_VERSION, RUN_FILE, Run, flatten
-from blockformer.training.sweep import LEDGER, ORDER, TRIALS, ranked, read_ledger
+from blockformer.training.run import FORMAT_VERSION, RUN_FILE, Run
+from blockformer.training.sweep import LEDGER, TRIALS, read_ledger
 from blockformer.training.sweep_suite import Suite, SuiteData
+from blockformer.training.sweep_table import ORDER, ranked
 from blockformer.training.sweep_trial import Task
 
 

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +61,11 @@ class Folder:
         with self._explained("read"):
             listed = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return sorted(info.base_name for info in listed)
+
+    def require_absent(self, names: Iterable[str]) -> None:
+        """Refuse to start a job where it would replace what another kind of job, or a user, has put."""
+        if taken := set(names).intersection(self.names()):
+            raise InputError(f"{self} already holds {min(taken)}. Choose another --out.")
 
     def open(self, name: str) -> pa.NativeFile:
         """For reading parts of a file. A local one is memory-mapped."""

@@ -20,9 +20,7 @@ RESIDENT_BYTES_ON_CPU = 4e9
 
 def train_here(run: Run, device: str = "auto", processes: int = 0) -> None:
     """Train or resume `run`, on batches that `processes` others (or this one) simulate as they are needed."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
-    where = torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    where = torch.device(local_device(device))
     # The simulating processes send their batches through a socket.
     with run.claimed(), patch.object(tempfile, "tempdir", socket_root()):
         resume = run.latest()
@@ -39,6 +37,13 @@ def train_here(run: Run, device: str = "auto", processes: int = 0) -> None:
             )
         except FloatingPointError as error:
             raise InputError(str(error)) from None
+
+
+def local_device(choice: str) -> str:
+    """`cuda` or `cpu`, for the `--device` that was chosen."""
+    if choice == "cuda" and not torch.cuda.is_available():
+        raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
+    return "cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def kept_if_reused(feed: Feed, config: TrainConfig, device: torch.device) -> Feed:

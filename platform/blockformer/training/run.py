@@ -17,7 +17,7 @@ from blockformer import __version__
 from blockformer.errors import InputError
 from blockformer.model.base import Inputs
 from blockformer.model.store import FILE_NAME, load_model, save_model
-from blockformer.settings import Settings
+from blockformer.settings import flatten
 from blockformer.training.config import TrainConfig
 from blockformer.training.folder import Folder
 from blockformer.training.loop import Checkpoint, validate
@@ -56,8 +56,7 @@ class Run:
                 "Start from a preset that has this simulator."
             ) from None
         if not self.folder.has(RUN_FILE):
-            if taken := {FILE_NAME, METRICS_FILE, CHECKPOINTS}.intersection(self.folder.names()):
-                raise InputError(f"{self.folder} already holds {min(taken)}. Choose another --out.")
+            self.folder.require_absent([FILE_NAME, METRICS_FILE, CHECKPOINTS])
             return
         saved = self.folder.read_json(RUN_FILE, FORMAT_VERSION)
         before, now = flatten(TrainConfig.parse(saved.get("config"))), flatten(self.config)
@@ -167,15 +166,6 @@ def describe(row: dict[str, float]) -> str:
         f"(median {row['validation_median_error']:.3f})  {row['samples_per_second']:,.0f} samples/s, "
         f"waiting {row['waiting_share']:.0%}"
     )
-
-
-def flatten(settings: Settings | dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted names that `--set` takes."""
-    values = settings.model_dump(mode="json") if isinstance(settings, Settings) else settings
-    flat: dict[str, Any] = {}
-    for name, value in values.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
 
 
 def hardware(device: torch.device, workers: int) -> str:

@@ -1,7 +1,6 @@
 """A sweep's output folder. Only the driver writes the ledger, the table and the best model."""
 
 import json
-import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,19 +11,15 @@ from typing import Any
 from blockformer.errors import InputError
 from blockformer.model.store import FILE_NAME
 from blockformer.training.folder import Folder
-from blockformer.training.run import RUN_FILE, Run, flatten
+from blockformer.training.run import RUN_FILE, Run
 from blockformer.training.shards import Shards, batch_bytes
 from blockformer.training.sweep_config import SweepConfig
 from blockformer.training.sweep_search import Trial, planned, suggested
+from blockformer.training.sweep_table import ranked, table
 from blockformer.training.sweep_trial import Progress, Task
 
 FORMAT_VERSION = 1
 LEDGER, RESULTS, TRIALS, SHARDS = "sweep.json", "results.tsv", "trials", "shards"
-ORDER = ("finished", "stopped", "pending", "diverged", "failed")
-"""A trial that was stopped early never outranks one that finished."""
-COSTS = ("parameters", "samples", "seconds")
-
-Table = tuple[list[str], list[list[Any]]]
 
 
 @dataclass
@@ -127,8 +122,7 @@ class Sweep:
 
     def _earlier(self) -> list[Trial]:
         if not self.folder.has(LEDGER):
-            if taken := {FILE_NAME, RESULTS, RUN_FILE, TRIALS, SHARDS}.intersection(self.folder.names()):
-                raise InputError(f"{self.folder} already holds {min(taken)}. Choose another --out.")
+            self.folder.require_absent([FILE_NAME, RESULTS, RUN_FILE, TRIALS, SHARDS])
             return []
         saved, now = self.folder.read_json(LEDGER, FORMAT_VERSION), self._identity()
         before, after = (values.get("config", {}) | {"base": values.get("start")} for values in (saved, now))
@@ -148,32 +142,6 @@ def read_ledger(folder: Folder) -> tuple[SweepConfig, list[Trial]]:
         return SweepConfig.parse(saved["config"]), [Trial(**trial) for trial in saved["trials"]]
     except (KeyError, TypeError):
         raise InputError(f"{folder / LEDGER} is damaged. Choose another folder.") from None
-
-
-def ranked(trials: Iterable[Trial]) -> list[Trial]:
-    """Best first: by status, then by how far a trial got, then by its error on the suite."""
-
-    def key(trial: Trial) -> tuple[int, int, float]:
-        rung = max(map(int, trial.rungs), default=0) if trial.status != "finished" else 0
-        return ORDER.index(trial.status), -rung, trial.scores.get("error", math.inf)
-
-    return sorted(trials, key=key)
-
-
-def table(config: SweepConfig, trials: Sequence[Trial]) -> Table:
-    """One row for each trial, best first. An arm's row has the base's value for what it leaves alone."""
-    varied = list(dict.fromkeys([*(k for arm in config.arms.values() for k in flatten(arm)), *config.space]))
-    blocks = [f"{k}_{n}" for n, _ in config.suite_data() if n for k in ("mean", "sd", "median")]
-    header = ["trial", "arm", "status", "error", "sd", "median", *blocks, *varied, *COSTS, "note"]
-    arms = {trial.arm: trial for trial in trials}
-    start = {arm: {"base": config.base} | flatten(config.training(arm, t.point)) for arm, t in arms.items()}
-    rows = []
-    for trial in ranked(trials):
-        settings = start[trial.arm] | flatten(config.arms.get(trial.arm or "", {})) | trial.point
-        cells = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in settings.items()}
-        cells |= {"trial": trial.name, "arm": trial.arm, "status": trial.status, "note": trial.note}
-        rows.append([trial.scores.get(name, cells.get(name)) for name in header])
-    return header, rows
 
 
 def _say(text: str) -> None:

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, StringConstraints, field_validator, model_validator
 
 from blockformer.errors import InputError
-from blockformer.settings import Settings
+from blockformer.settings import Settings, flatten
 from blockformer.training.config import TrainConfig
 from blockformer.training.presets import preset
-from blockformer.training.run import flatten
 from blockformer.training.sweep_suite import Suite, SuiteData
 
 MAX_TRIALS = 5000

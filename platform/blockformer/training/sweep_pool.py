@@ -11,6 +11,7 @@ from itertools import islice
 import torch
 
 from blockformer.errors import InputError
+from blockformer.training.local import local_device
 from blockformer.training.sweep import Sweep
 from blockformer.training.sweep_search import Trial
 from blockformer.training.sweep_trial import Progress
@@ -18,9 +19,7 @@ from blockformer.training.sweep_trial import Progress
 
 def sweep_here(sweep: Sweep, processes: int, device: str, disk_bytes: float, cpus: int = 1) -> None:
     """Run `processes` trials at a time, each to its end. On a GPU they share `cpus` to simulate on."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("A GPU was asked for, but torch finds none. Use --device cpu.")
-    device = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+    device = local_device(device)
     loaders = max(cpus // processes - 1, 0) if device == "cuda" else 0
     if sweep.config.asha:
         print("ASHA needs Ray, so every trial runs to its end.", file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from blockformer.errors import InputError
+from blockformer.errors import InputError, reason
 from blockformer.model.base import Inputs
 from blockformer.training.feed import Feed, simulated_feed
 from blockformer.training.local import kept_if_reused
@@ -53,8 +53,7 @@ class Task:
         except FloatingPointError as error:
             return Progress("diverged", note=str(error))
         except Exception as error:
-            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            return Progress("failed", note=kind + str(error).strip().partition("\n")[0])
+            return Progress("failed", note=reason(error).strip().partition("\n")[0])
 
     def check(self) -> None:
         """Refuse a network that cannot read the suite, before any time is spent on it."""
@@ -65,7 +64,7 @@ class Task:
                 network.head.errors(network(inputs), inputs)
         except (KeyError, RuntimeError, ValueError) as error:
             raise InputError(
-                f"This network cannot read the suite's maps ({type(error).__name__}: {error}). "
+                f"This network cannot read the suite's maps ({reason(error)}). "
                 "Give it features and a shape that suit the simulator, or change the suite."
             ) from None
 

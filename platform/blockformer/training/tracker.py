@@ -10,16 +10,3 @@ class Tracker(Protocol):
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None: ...
 
     def log_file(self, name: str, content: bytes) -> None: ...
-
-
-class NoTracker:
-    """Records nothing."""
-
-    def log_params(self, params: Mapping[str, Any]) -> None:
-        pass
-
-    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        pass
-
-    def log_file(self, name: str, content: bytes) -> None:
-        pass
