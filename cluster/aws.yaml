@@ -47,8 +47,10 @@ setup_commands: []
 head_setup_commands: []
 head_start_ray_commands:
   - ray stop
+  # The variables say what the workers can grow to. Ray does not tell a job.
   - >-
     ulimit -n 65536;
+    BLOCKFORMER_MAX_CPUS=288 BLOCKFORMER_MAX_GPUS=2
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

@@ -37,6 +37,9 @@ spec:
         containers:
           - name: ray
             image: &image registry.example.com/blockformer:0.1.0
+            env: # What the worker groups can grow to. Ray does not tell a job.
+              - { name: BLOCKFORMER_MAX_CPUS, value: "144" }
+              - { name: BLOCKFORMER_MAX_GPUS, value: "2" }
             workingDir: /data # So a relative --out is on the shared volume.
             volumeMounts: &mounts
               - { name: data, mountPath: /data }

@@ -35,6 +35,19 @@ def test_kuberay_pods_share_the_image_and_the_volume_behind_a_token():
         assert container["volumeMounts"] == [{"name": volume["name"], "mountPath": container["workingDir"]}]
 
 
+def test_the_limits_that_jobs_are_told_are_those_of_the_worker_groups():
+    aws = yaml.safe_load((CLUSTER / "aws.yaml").read_text())
+    spec = list(yaml.safe_load_all((CLUSTER / "kuberay.yaml").read_text()))[1]["spec"]
+    told = spec["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
+    for kind, key in (("CPU", "cpu"), ("GPU", "nvidia.com/gpu")):
+        name, types = f"BLOCKFORMER_MAX_{kind}S", aws["available_node_types"].values()
+        most = sum(node.get("max_workers", 0) * node["resources"].get(kind, 0) for node in types)
+        assert f"{name}={most} " in aws["head_start_ray_commands"][-1]
+        pods = [(g["maxReplicas"], g["template"]["spec"]["containers"][0]) for g in spec["workerGroupSpecs"]]
+        most = sum(count * int(pod["resources"]["limits"].get(key, 0)) for count, pod in pods)
+        assert {"name": name, "value": str(most)} in told
+
+
 @pytest.mark.parametrize("words", [[sys.executable, "local.py", "--nodes", "0"], ["bash", "slurm.sbatch"]])
 def test_a_script_explains_its_use(words):
     result = subprocess.run(words, cwd=CLUSTER, capture_output=True, text=True, check=False)

@@ -16,7 +16,7 @@ def test_a_submitted_job_gives_the_table_of_one_process(head, tmp_path):
     (tmp_path / "maps/empty.hic").touch()
     words = ["python", "jobs/score.py", tmp_path / "maps", "--out", tmp_path / "ray"]
     log = finished(head.submit(*words, options=["--working-dir", "."]), status=1)
-    assert "1 of 4 maps failed" in log
+    assert "1 of 4 maps failed" in log and "Warning" not in log
     score_maps(gather([str(tmp_path / "maps")]), Request.of(), Folder.at(tmp_path / "here"), one_by_one)
     on_ray, here = (read_table(tmp_path / name / "centromeres.tsv") for name in ("ray", "here"))
     assert on_ray[["map", "chrom", "status"]].equals(here[["map", "chrom", "status"]])

@@ -3,6 +3,8 @@ from click.testing import CliRunner
 
 from blockformer import InputError
 from blockformer.cli import main
+from ray_cluster import Head
+from training_runs import finished
 
 
 @pytest.mark.ray
@@ -35,3 +37,16 @@ def test_ray_gives_the_samples_of_one_process_and_mlflow_keeps_them(files, tmp_p
     assert {"posterior.parquet", "posterior.html"} <= {
         file.path for file in client.list_artifacts(run.info.run_id)
     }
+
+
+@pytest.mark.ray
+@pytest.mark.drill
+def test_a_submitted_job_gives_the_table_of_one_process(files, tmp_path):
+    words = [*files.arguments, "--method", "npe-transf", "--set", "npe.simulations=100"]
+    with Head(tmp_path) as head:
+        command = ["python", "jobs/posterior.py", *words, "--out", tmp_path / "job"]
+        finished(head.submit(*command, options=["--working-dir", "."]))
+    assert (tmp_path / "job/posterior.tsv").read_text() == CliRunner().invoke(
+        main, ["posterior", *words]
+    ).stdout
+    assert (tmp_path / "job/mlflow/mlflow.db").exists()

@@ -15,7 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, state
+from ray._private import ray_constants
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import blockformer
@@ -45,9 +45,10 @@ class Capacity:
         for kind, needed, present in (("GPU", gpus, self.gpus), ("CPU", cpus, self.cpus)):
             if needed > present:
                 remedy = "Ask for fewer" if present else f"Run without {kind}s"
+                growing = f" If an autoscaler can add them, set BLOCKFORMER_MAX_{kind}S." * may_grow()
                 raise InputError(
                     f"{needed:g} {kind}{'s' * (needed != 1)} needed for {what}, but {present or 'none'} "
-                    f"available. {remedy}, or submit the job to a cluster that has enough."
+                    f"available. {remedy}, or submit the job to a cluster that has enough.{growing}"
                 )
 
 
@@ -58,8 +59,21 @@ def capacity(autoscaled: bool = True) -> Capacity:
 
         return Capacity(allowed_cpus(), torch.cuda.device_count())
     now = ray.cluster_resources()
-    most = (autoscaled and state.state.get_max_resources_from_cluster_config()) or {}
-    return Capacity(*(int(max(now.get(kind, 0), most.get(kind, 0))) for kind in ("CPU", "GPU")))
+    growing = autoscaled and may_grow()
+    return Capacity(*(int(max(now.get(kind, 0), _limit(kind) if growing else 0)) for kind in ("CPU", "GPU")))
+
+
+def may_grow() -> bool:
+    """Any cluster but an embedded one may have an autoscaler."""
+    return ray.is_initialized() and EMBEDDED not in os.environ
+
+
+def _limit(kind: str) -> int:
+    """Ray's autoscalers do not tell a job what they can add, so the cluster's environment does."""
+    text = os.environ.get(name := f"BLOCKFORMER_MAX_{kind}S", "").strip() or "0"
+    if not text.isdecimal():
+        raise InputError(f"{name} is {text!r}. Give the most {kind}s that the cluster can have, as a number.")
+    return int(text)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 
 from blockformer.distributed import metrics
-from blockformer.distributed.runtime import capacity
+from blockformer.distributed.runtime import capacity, may_grow
 from blockformer.distributed.storage import require_visible
 from blockformer.training.shards import MANIFEST, Shard, Shards
 
@@ -78,7 +78,10 @@ class Pool:
 
     def _resize(self, backlog: int) -> None:
         # A pending actor makes the autoscaler add a node, but could also take a CPU that is kept for others.
-        room = capacity(autoscaled=not self.kept_cpus).cpus - self.kept_cpus
+        if self.kept_cpus:
+            room = capacity(autoscaled=False).cpus - self.kept_cpus
+        else:
+            room = max(capacity().cpus, capacity(autoscaled=False).cpus + may_grow())
         for member in [member for member in self.members if member.cpus][max(room, 0) :]:
             self._release(member)  # The cluster has shrunk.
         idle = [m for m in self.members if time.monotonic() - m.last_busy > IDLE_SECONDS]

@@ -91,7 +91,8 @@ class _Driver(tune.search.Searcher):
             return self.FINISHED
         self.live[trial_id] = trial, Progress("pending")
         device = "cuda" if "GPU" in self.resources else "cpu"
-        return {"task": self.sweep.task(trial, device, int(self.resources["CPU"]) - 1)}
+        task = self.sweep.task(trial, device, int(self.resources["CPU"]) - 1)
+        return {"task": task, "folder": self.sweep.folder}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         trial, _ = self.live[trial_id]

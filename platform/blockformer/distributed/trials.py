@@ -9,12 +9,18 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 from blockformer.distributed import metrics
-from blockformer.training.sweep import Sweep
+from blockformer.distributed.storage import require_visible
+from blockformer.errors import InputError
+from blockformer.training.sweep import LEDGER, Sweep
 from blockformer.training.sweep_trial import Progress, Task
 
 
-def trainable(config: dict[str, Task]) -> None:
-    task = config["task"]
+def trainable(config: dict[str, Any]) -> None:
+    task: Task = config["task"]
+    try:
+        require_visible(config["folder"], LEDGER)
+    except InputError as error:
+        return _report(Progress("failed", note=str(error)))
     # The worker of a dead raylet can live on, holding this lock. It is stuck in `tune.report` and does no
     # harm, and the sweep's own lock keeps other jobs out.
     task.run.folder.delete(".lock")
