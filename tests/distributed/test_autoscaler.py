@@ -1,4 +1,4 @@
-"""Jobs on a head with no CPU, whose autoscaler starts nodes as processes through Ray's stand-in for a cloud."""
+"""Jobs on a head with no CPU. Its autoscaler starts nodes as processes, in a stand-in for a cloud."""
 
 import json
 

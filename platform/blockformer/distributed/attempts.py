@@ -18,7 +18,7 @@ FRUITLESS_ATTEMPTS = 4
 SHRUNK_SECONDS = 300
 """How long a cluster that has become too small is given to grow back."""
 QUEUED_SECONDS = 90
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.5
 
 
 class Attempts:

@@ -25,7 +25,7 @@ from blockformer.training.run import RUN_FILE, Run, Saved
 from blockformer.training.shard_feed import ShardFeed
 from blockformer.training.shards import Shards
 
-PULSE_SECONDS = 0.25
+PULSE_SECONDS = 0.5
 SHARD_PATIENCE_SECONDS = 120
 """Longer than it takes to replace a dead actor. After that a worker simulates the shard itself."""
 GROUP_TIMEOUT = timedelta(minutes=10)
