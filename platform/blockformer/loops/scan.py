@@ -1,5 +1,6 @@
 """Running the loop model over a band, and reading loops off the mass that it gives to each pixel."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from blockformer.loops.matching import match
 from blockformer.maps.band import Band
 from blockformer.model.base import Inputs, Network
+from blockformer.model.threads import map_on_threads
 from blockformer.simulation.batch import Batch
 from blockformer.simulation.cis import WINDOW
 
@@ -54,23 +56,9 @@ def cells_between(start: int, stop: int, min_distance: int, max_distance: int) -
 
 def scan(network: Network, band: Band, cells: np.ndarray) -> Spots:
     """Every spot that the network sees in the cells, however unlikely."""
-    pixels, masses = [np.zeros((0, 2), int)], [np.zeros(0, np.float32)]
-    for at in range(0, len(cells), WINDOWS_PER_BATCH):
-        corners = cells[at : at + WINDOWS_PER_BATCH] * CORE
-        values, expected = band.windows(corners - MARGIN, WINDOW)
-        seen = values.any((1, 2))
-        if not seen.any():
-            continue
-        corners, values, expected = corners[seen], values[seen], expected[seen]
-        mass = _mass(network, values, expected)
-        again = mass.max((1, 2)) > SECOND_LOOK
-        if again.any():
-            mirrored = _mass(network, _mirror(values[again]), _mirror(expected[again]))
-            mass[again] = (mass[again] + _mirror(mirrored)) / 2
-        window, row, column = np.nonzero(mass > MIN_MASS)
-        pixels.append(corners[window] + np.stack([row, column], 1))
-        masses.append(mass[window, row, column])
-    places, mass = np.concatenate(pixels), np.concatenate(masses)
+    batches = np.split(cells * CORE, range(WINDOWS_PER_BATCH, len(cells), WINDOWS_PER_BATCH))
+    parts = map_on_threads(partial(_read_cells, network, band), batches)
+    places, mass = (np.concatenate(part) for part in zip(*parts, strict=True))
     inside = (places[:, 0] >= 0) & (np.diff(places)[:, 0] >= MIN_DISTANCE) & (places[:, 1] < len(band.bias))
     return gather_spots(places[inside], mass[inside])
 
@@ -108,6 +96,22 @@ def gather_spots(pixels: np.ndarray, mass: np.ndarray) -> Spots:
     shares = around * claims / np.bincount(index.ravel(), claims.ravel(), len(keys))[index].clip(1e-30)
     scores = shares.sum(1)
     return Spots(pixels[summits] + 0.5 + shares @ steps / scores[:, None], scores.clip(max=1))
+
+
+def _read_cells(network: Network, band: Band, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels (pixels, 2) of the cells at `corners` that have any mass, and their masses."""
+    values, expected = band.windows(corners - MARGIN, WINDOW)
+    seen = values.any((1, 2))
+    if not seen.any():
+        return np.zeros((0, 2), int), np.zeros(0, np.float32)
+    corners, values, expected = corners[seen], values[seen], expected[seen]
+    mass = _mass(network, values, expected)
+    again = mass.max((1, 2)) > SECOND_LOOK
+    if again.any():
+        mirrored = _mass(network, _mirror(values[again]), _mirror(expected[again]))
+        mass[again] = (mass[again] + _mirror(mirrored)) / 2
+    window, row, column = np.nonzero(mass > MIN_MASS)
+    return corners[window] + np.stack([row, column], 1), mass[window, row, column]
 
 
 @torch.inference_mode()
