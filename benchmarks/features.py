@@ -3,7 +3,8 @@
     python benchmarks/features.py FOLDER [FEATURE]...
 
 Inputs are kept in FOLDER. `command` and `ray` time a whole process, the start of an embedded Ray included;
-`python` times the call alone, after imports and a first call. benchmarks/readers.py covers the readers.
+`python` times the call alone, after imports and a first call.
+The readers are the features read-cool, read-hic and so on.
 """
 
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 import click
 from genomes import write_genome
 from measure import BLOCKFORMER, measure
+from readers import BIN_SIZE, LIBRARIES, write_files
 
 TIMED = """
 import time, blockformer
@@ -30,11 +32,18 @@ print(time.perf_counter() - started)
 """
 
 
-def cases(path: Path, out: Path, batches: int) -> dict[str, dict[str, list[object] | str]]:
+def cases(path: Path, formats: Path, out: Path, batches: int) -> dict[str, dict[str, list[object] | str]]:
     """For each feature and interface, the command's arguments or a Python statement."""
     sized = ["--preset", "smoke", "--set", f"data.train_batches={batches}", "--out", out]
     read = f"blockformer.read_map({str(path)!r})"
-    return {
+    readers = {
+        f"read-{kind}": {
+            "command": ["centromeres", file, "--resolution", BIN_SIZE],
+            "python": f"list(blockformer.read_map({str(file)!r}, resolution={BIN_SIZE}).pixels())",
+        }
+        for kind, file in ((kind, formats / f"map.{kind}") for kind in LIBRARIES)
+    }
+    features = {
         "simulate": {
             "python": f"[config.data.batch('train', index) for index in range({batches})]",
             "ray": ["simulate", *sized],
@@ -62,6 +71,7 @@ def cases(path: Path, out: Path, batches: int) -> dict[str, dict[str, list[objec
             "ray": ["score", path, "--loops", "--out", out],
         },
     }
+    return features | readers
 
 
 @click.command(help=__doc__)
@@ -71,10 +81,12 @@ def main(folder: Path, features: tuple[str, ...]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     out, results = folder / "out", {}
     # The larger map has the square root of ten times the bins, and so ten times the pixels.
-    for name, longest, batches in [("small", 1_600_000, 50), ("large", 5_060_000, 500)]:
+    for name, longest, bins, batches in [("small", 1_600_000, 800, 50), ("large", 5_060_000, 2528, 500)]:
         path = folder / f"{name}.cool"
         write_genome(path, 5, longest, 5000, 2.0)
-        for feature, interfaces in cases(path, out, batches).items():
+        if not (formats := folder / f"{name}-formats").exists():
+            write_files(formats, bins)
+        for feature, interfaces in cases(path, formats, out, batches).items():
             for interface, how in interfaces.items() if feature in features or not features else ():
                 shutil.rmtree(out, ignore_errors=True)
                 if isinstance(how, str):

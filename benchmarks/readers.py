@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import cooler
-import hictkpy
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +20,7 @@ from measure import timed
 from pyarrow import csv
 
 from blockformer.maps.read import read_map
+from blockformer.maps.readers.hictk import hictkpy
 
 BIN_SIZE = 10_000
 CHROMOSOMES = 8

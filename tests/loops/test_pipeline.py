@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import cooler
-import hictkpy
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from blockformer import ContactMap, InputError, find_loops
 from blockformer.loops.matching import agreement
 from blockformer.loops.pipeline import plan_search
+from blockformer.maps.readers.hictk import hictkpy
 from blockformer.simulation.cis import CisSimulator
 
 # In the first window, across the seam of two cells, at a corner of four, far out, and in the last window.

@@ -1,9 +1,10 @@
 """One small map, written in every format by other libraries than the readers'."""
 
 import cooler
-import hictkpy
 import numpy as np
 import pandas as pd
+
+from blockformer.maps.readers.hictk import hictkpy
 
 BIN = 10_000
 SIZES = {"01": 123_456, "1": 80_000, "NA": 95_001, "gi|1|gb|X.1|": 61_000, "s#1#c:2": 70_001}

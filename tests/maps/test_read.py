@@ -255,3 +255,11 @@ def test_real_maps_agree_across_formats(real_data, one, other):
         other.bin_size,
     )
     np.testing.assert_array_equal(dense(one), dense(other))
+
+
+def test_reading_a_hic_file_leaves_no_thread_running(files):
+    script = (
+        "import sys, time, blockformer; blockformer.read_map(sys.argv[1]); "
+        "time.sleep(0.3); before = time.process_time(); time.sleep(0.5); print(time.process_time() - before)"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", script, files["hic"]])) < 0.05

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import hictkpy
 import numpy as np
 
 from blockformer.maps.contact_map import ContactMap, Pixels
 from blockformer.maps.readers import binning, pixels
 from blockformer.maps.readers.binning import Request
+from blockformer.maps.readers.hictk import hictkpy
 from blockformer.maps.readers.progress import progress_bar
 from blockformer.maps.readers.text import damaged
 from blockformer.maps.selection import non_chromosomes
