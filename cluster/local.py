@@ -47,7 +47,9 @@ def main(nodes: int, cpus: int, gpus: int, port: int, state: Path) -> None:
         common = {"object_store_memory": 500_000_000, "dashboard_agent_listen_port": 0}
         cluster.add_node(num_cpus=0, include_dashboard=True, dashboard_port=port, **common)
         for number in range(1, nodes + 1):
-            node = cluster.add_node(num_cpus=cpus, num_gpus=gpus * (number == 1), **common)
+            # In a shared folder, each node would replace a job's --working-dir under the running job.
+            own = {"num_gpus": gpus * (number == 1), "runtime_env_dir_name": f"resources-{number}"}
+            node = cluster.add_node(num_cpus=cpus, **own, **common)
             raylet = node.all_processes["raylet"][0].process.pid
             click.echo(f"Node {number} is up. To see a job outlive it: kill -9 {raylet}")
         for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # After Ray has set its own.

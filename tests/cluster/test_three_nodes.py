@@ -42,8 +42,8 @@ def cluster(tmp_path):
     command = [sys.executable, ROOT / "cluster/local.py", f"--port={port}", f"--state={state}"]
     script = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
 
-    def submit(*words):
-        line = f'source {state}/env && ray job submit -- "$@"'
+    def submit(*words, options=""):
+        line = f'source {state}/env && ray job submit {options} -- "$@"'
         return subprocess.Popen(["bash", "-c", line, "-", *map(str, words)], env=env, **PIPES)
 
     processes = []
@@ -88,6 +88,12 @@ def test_the_cluster_is_private_and_a_sweep_outlives_a_node(cluster, tmp_path):
     assert list(read_table(out / "results.tsv")["status"]) == ["finished"] * 2
     for seed in (0, 1):
         assert torch.equal(weights(out / f"trials/trial-00{seed}"), unbroken(**LONG, seed=seed))
+
+
+def test_the_readmes_command_keeps_its_working_folder(cluster, tmp_path):
+    words = ["python", "jobs/train.py", *options({}), "--out", tmp_path / "run"]
+    finished(cluster.submit(*words, options=f"--working-dir {ROOT}"))
+    assert torch.equal(weights(tmp_path / "run"), unbroken())
 
 
 def test_scoring_outlives_a_node_and_a_map_that_crashes_its_process(cluster, tmp_path):
