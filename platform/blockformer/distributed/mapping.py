@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ray import cloudpickle
 
-from blockformer.distributed.runtime import capacity
+from blockformer.distributed.runtime import capacity, may_grow
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,7 +45,8 @@ def mapped(
         return {"index": batch["index"], "result": results}
 
     cpus = max(capacity().cpus, 1)
-    at_a_time = parallel if parallel and parallel < cpus else QUEUED_PER_CPU * cpus
+    # Tasks may queue beyond `parallel` only where no further CPU can ever run them.
+    at_a_time = parallel if parallel and (parallel < cpus or may_grow()) else QUEUED_PER_CPU * cpus
     rows = [{"index": index, "item": cloudpickle.dumps(item)} for index, item in enumerate(items)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Nothing replaces max_retries.
