@@ -30,7 +30,7 @@ from blockformer.training.shards import Shards
 from blockformer.training.step import Stepper
 
 REPEATS = 3
-"""A ratio is the median of so many. Single ones differ by up to a tenth."""
+"""A ratio is the median of so many. On a shared host, single ones differ by up to a fifth."""
 
 
 def show(name: str, value: str, target: str = "") -> None:

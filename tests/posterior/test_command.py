@@ -132,4 +132,4 @@ def test_the_function_refuses_an_unknown_method_and_names_those_of_the_command(p
     with pytest.raises(InputError) as refusal:
         find_posterior(planted()[0], "mcmc")
     assert all(method in str(refusal.value) for method in cli.METHODS)
-    assert cli.METHODS == METHODS
+    assert next(option for option in cli.command.params if option.name == "method").type.choices == METHODS

@@ -24,7 +24,7 @@ HIDDEN, NOWHERE = 0.01, 0.08
 class Choice(NamedTuple):
     """A chromosome's best peak, and the position in bp of a second one that is too good to ignore.
 
-    `gap` is the empty stretch that could best hide a peak like the partners', if there is one.
+    `gap` is the empty stretch that could best hide a peak like the partners', if `peak` is not trusted.
     """
 
     peak: Peak
@@ -141,7 +141,7 @@ def _reweigh(peaks: list[Peak], profile: _Profile, usual: _Spot) -> Peak:
 def _hiding(
     overview: Overview, peaks: list[Peak], profiles: list[_Profile], usual: _Spot
 ) -> list[Peak | None]:
-    """For each sequence, the gap that is likeliest to hold its centromere, given that no peak shows.
+    """For each sequence without a trusted peak, the gap that is likeliest to hold its centromere.
 
     The network cannot find these: to it, one row without a peak looks like a genome without a cluster.
     A gap counts for more the rarer such gaps are on the arms of the other sequences.
@@ -163,4 +163,7 @@ def _hiding(
         best = int(np.argmax(inside))
         return Peak(middles[best], sizes[best] / 12**0.5, inside[best] / (inside.sum() + elsewhere))
 
-    return [likeliest(*each) if len(each[0]) else None for each in zip(gaps, profiles, lengths, strict=True)]
+    return [
+        likeliest(own, profile, length) if len(own) and peak.probability < TRUSTED else None
+        for peak, own, profile, length in zip(peaks, gaps, profiles, lengths, strict=True)
+    ]

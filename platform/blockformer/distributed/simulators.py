@@ -78,10 +78,9 @@ class Pool:
 
     def _resize(self, backlog: int) -> None:
         # A pending actor makes the autoscaler add a node, but could also take a CPU that is kept for others.
-        if self.kept_cpus:
-            room = capacity(autoscaled=False).cpus - self.kept_cpus
-        else:
-            room = max(capacity().cpus, capacity(autoscaled=False).cpus + may_grow())
+        room = capacity(autoscaled=False).cpus - self.kept_cpus
+        if may_grow() and not self.kept_cpus:
+            room = max(room + 1, capacity().cpus)
         for member in [member for member in self.members if member.cpus][max(room, 0) :]:
             self._release(member)  # The cluster has shrunk.
         idle = [m for m in self.members if time.monotonic() - m.last_busy > IDLE_SECONDS]
